@@ -1,0 +1,1 @@
+"""NumPy on the GPU, in a browser tab."""
