@@ -1,0 +1,1 @@
+"""Measurements of webtensor: speed beside its peers, memory and accuracy."""

@@ -1,0 +1,93 @@
+/** The request loop and the stopwatch of the JavaScript contestants: workers/serve.py's twin. */
+
+import { createInterface } from "node:readline";
+import { stdin } from "node:process";
+
+export interface Input {
+  data: Float32Array<ArrayBuffer>;
+  shape: number[];
+}
+
+/** Submits one repetition to the GPU and does not wait. */
+export type Step<Tensor> = () => Tensor;
+
+export interface Library<Tensor> {
+  version: string;
+  upload(input: Input): Tensor;
+  /** A step for each form of the operation that might be the fastest. */
+  steps(operation: string, inputs: Tensor[]): Step<Tensor>[];
+  /** Resolves when everything submitted has run. */
+  wait(): Promise<unknown>;
+  /** Reads a tensor and disposes of it. */
+  take(tensor: Tensor): Promise<ArrayBufferView>;
+  dispose(tensor: Tensor): void;
+}
+
+/** Whatever adapter a library asks for a device is the one that it runs on. */
+let adapter = "none";
+const requestDevice = GPUAdapter.prototype.requestDevice;
+GPUAdapter.prototype.requestDevice = function (descriptor) {
+  adapter = this.info.description;
+  return requestDevice.call(this, descriptor);
+};
+
+/** Counts only while `work` runs, so that timed batches pay nothing for it. */
+async function countDispatches(work: () => Promise<unknown>): Promise<number> {
+  const pass = GPUComputePassEncoder.prototype;
+  const dispatch = pass.dispatchWorkgroups;
+  let count = 0;
+  pass.dispatchWorkgroups = function (...size) {
+    count++;
+    return dispatch.apply(this, size);
+  };
+  await work();
+  pass.dispatchWorkgroups = dispatch;
+  return count;
+}
+
+export async function compete<Tensor>(library: Library<Tensor>): Promise<void> {
+  let tensors: Tensor[] = [];
+  let steps: Step<Tensor>[] = [];
+
+  const handlers = {
+    describe: () => ({ adapter, version: library.version }),
+
+    load(request: { operation: string; inputs: { path: string; shape: number[] }[] }) {
+      tensors.forEach((tensor) => library.dispose(tensor));
+      tensors = request.inputs.map(({ path, shape }) =>
+        library.upload({ data: new Float32Array(Deno.readFileSync(path).buffer), shape })
+      );
+      steps = library.steps(request.operation, tensors);
+      return steps.length;
+    },
+
+    async warm_up({ form }: { form: number }) {
+      const run = () => library.take(steps[form]());
+      await run();
+      return { dispatches: await countDispatches(run), fallbacks: 0 };
+    },
+
+    async time(request: { form: number; repetitions: number; output: string }) {
+      const step = steps[request.form];
+      const start = performance.now();
+      for (let i = 1; i < request.repetitions; i++) library.dispose(step());
+      const result = step();
+      await library.wait();
+      const seconds = (performance.now() - start) / 1000;
+      const { buffer, byteOffset, byteLength } = await library.take(result);
+      Deno.writeFileSync(request.output, new Uint8Array(buffer, byteOffset, byteLength));
+      return seconds;
+    },
+  };
+
+  for await (const line of createInterface({ input: stdin })) {
+    const [name, request]: [keyof typeof handlers, never] = JSON.parse(line);
+    console.log(`reply: ${JSON.stringify(await handlers[name](request))}`);
+  }
+  Deno.exit();
+}
+
+/** The version that deno.json pins for an import. */
+export function pinned(name: string): string {
+  return import.meta.resolve(name).match(/\d+\.\d+\.\d+/)![0];
+}

@@ -1,0 +1,126 @@
+"""Times one case on every worker, and refuses anything that would not be a fair comparison."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.cases import Case, Floats
+from benchmarks.install import ROOT
+from benchmarks.process import BenchmarkError, Worker
+
+# Deno takes about 11 ms to notice that the GPU has finished, which is under 4% of this.
+BATCH_SECONDS = 0.3
+# Every form runs this many rounds. Then a contestant's fastest goes on, while it has time left.
+HEATS = 2
+# The time that each round adds to that allowance. Only a very slow repetition can use it up.
+ALLOWANCE_SECONDS = 2 * BATCH_SECONDS
+# Loose enough for float32 in any order of summation; tight enough to see one add in 1000 lost.
+TOLERANCE = 1e-4
+
+
+def common_adapter(adapters: Mapping[str, str]) -> str:
+    """The one adapter that every contestant named."""
+    if len(set(adapters.values())) != 1:
+        listing = "".join(f"\n  {name}: {adapter}" for name, adapter in adapters.items())
+        raise BenchmarkError(
+            f"the contestants are on different adapters:{listing}\n"
+            "Hide all but one (with Vulkan, by VK_ICD_FILENAMES), or choose with --contestants."
+        )
+    return next(iter(adapters.values()))
+
+
+def check_result(who: str, result: Floats, expected: Floats) -> None:
+    if result.size != expected.size:
+        raise BenchmarkError(f"{who} gave {result.size} values, not {expected.size}")
+    # Cancellation leaves some values near zero, with the absolute error of a typical one.
+    allowed = TOLERANCE * (np.abs(expected) + np.sqrt(np.mean(np.square(expected))))
+    wrong = ~(np.abs(result.reshape(expected.shape) - expected) <= allowed)
+    if wrong.any():
+        raise BenchmarkError(f"{who} got {wrong.sum()} of {wrong.size} values wrong")
+
+
+def check_work(who: str, dispatches: int | None, fallbacks: int, limit: int | None) -> None:
+    if fallbacks:
+        raise BenchmarkError(f"{who} fell back to the CPU")
+    if dispatches == 0:
+        raise BenchmarkError(f"{who} dispatched nothing when asked to repeat the work")
+    if dispatches and limit and dispatches > limit:
+        raise BenchmarkError(f"{who} took {dispatches} dispatches; the limit is {limit}")
+
+
+@dataclass
+class Entry:
+    """One form in which one contestant computes the case."""
+
+    worker: Worker
+    form: int
+    label: str
+    output: Path
+    expected: Floats
+    repetitions: int = 1
+    best: float = math.inf
+    spent: float = 0
+
+    def time_batch(self) -> float:
+        """Runs a batch, checks its last result, and gives the seconds that it took."""
+        seconds: float = self.worker.ask(
+            "time", form=self.form, repetitions=self.repetitions, output=_relative(self.output)
+        )
+        check_result(self.label, np.fromfile(self.output, np.float32), self.expected)
+        self.output.unlink()
+        return seconds
+
+    def size_batch(self) -> None:
+        """Scales the batch from trials long enough for the final wait not to dominate."""
+        while (seconds := self.time_batch()) < BATCH_SECONDS / 5:
+            self.repetitions *= 4
+        self.repetitions = math.ceil(self.repetitions * BATCH_SECONDS / seconds)
+
+    def time_round(self) -> None:
+        seconds = self.time_batch()
+        self.spent += seconds
+        self.best = min(self.best, seconds / self.repetitions)
+        # A trial that was disturbed leaves the batch too short.
+        self.repetitions = max(self.repetitions, math.ceil(BATCH_SECONDS / self.best))
+
+
+def race(
+    case: Case, workers: Sequence[Worker], subjects: set[str], rounds: int, folder: Path
+) -> dict[str, float]:
+    """Each worker's best time for one repetition, in milliseconds."""
+    arrays = case.inputs()
+    expected = case.reference(arrays)
+    inputs = []
+    for index, array in enumerate(arrays):
+        array.tofile(path := folder / f"input{index}.f32")
+        inputs.append({"path": _relative(path), "shape": array.shape})
+
+    entries = []
+    for worker in workers:
+        forms = worker.ask("load", operation=case.operation, inputs=inputs, shape=expected.shape)
+        limit = case.max_dispatches if worker.name in subjects else None
+        for form in range(forms):
+            label = f"{worker.name} on {case.name}"
+            check_work(label, **worker.ask("warm_up", form=form), limit=limit)
+            entries.append(Entry(worker, form, label, folder / "output.f32", expected))
+            entries[-1].size_batch()
+
+    best = {worker.name: math.inf for worker in workers}
+    for done in range(1, rounds + 1):
+        for entry in entries:
+            entry.time_round()
+            best[entry.worker.name] = min(best[entry.worker.name], entry.best)
+        if done >= HEATS:
+            allowance = rounds * ALLOWANCE_SECONDS
+            entries = [e for e in entries if e.best == best[e.worker.name] and e.spent < allowance]
+        entries = entries[1:] + entries[:1]
+    return {name: 1000 * seconds for name, seconds in best.items()}
+
+
+def _relative(path: Path) -> str:
+    """Pyodide sees the current folder and nothing else of the disk."""
+    return os.path.relpath(path, ROOT)

@@ -1,0 +1,132 @@
+"""ONNX Runtime's WebGPU provider, with inputs and output bound on the device."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from benchmarks.workers.serve import Data, Library, compete
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
+# The provider never names its adapter, but with this the Vulkan loader does.
+os.environ["VK_LOADER_DEBUG"] = "layer"
+
+import onnx  # type: ignore[import-not-found]
+import onnxruntime as ort  # type: ignore[import-not-found]
+import onnxruntime_ep_webgpu as provider  # type: ignore[import-not-found]
+
+Step = Callable[[], ort.OrtValue]
+
+# The forms of each operation, in ONNX's text syntax, from the inputs a, b and c to y.
+OPERATIONS = {
+    "matmul": ["y = MatMul(a, b)"],
+    "matmul_transposed": [
+        "y = Gemm<transB = 1>(a, b)",
+        "t = Transpose(a) u = MatMul(b, t) y = Transpose(u)",
+    ],
+    "softmax": ["y = Softmax<axis = -1>(a)"],
+    "sum": ["y = ReduceSum<keepdims = 0>(a)"],
+    "sum_axis0": ["i = Constant<value_ints = [0]>() y = ReduceSum<keepdims = 0>(a, i)"],
+    "sum_axis1": ["i = Constant<value_ints = [1]>() y = ReduceSum<keepdims = 0>(a, i)"],
+    "gelu": ["t = Mul(a, b) y = com.microsoft.FastGelu(t, c)"],
+    "adds": [
+        "t1 = Add(a, b) "
+        + " ".join(f"t{i + 1} = Add(t{i}, b)" for i in range(1, 999))
+        + " y = Add(t999, b)"
+    ],
+}
+
+
+def open_session(body: str, shapes: dict[str, list[int]], capture: bool) -> Any:
+    """A session that runs wholly on WebGPU, or an error. `shapes` ends with the output's."""
+    *inputs, output = (f"float{shape or ''} {name}" for name, shape in shapes.items())
+    header = '<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1]>'
+    model = onnx.parser.parse_model(f"{header} g ({', '.join(inputs)}) => ({output}) {{{body}}}")
+    device = next(d for d in ort.get_ep_devices() if d.ep_name == provider.get_ep_name())
+    options = ort.SessionOptions()
+    options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    # Idle CPU threads would spin, and take cores from a software adapter.
+    options.intra_op_num_threads = 1
+    session = ort.InferenceSession(model.SerializeToString(), options)
+    session.disable_fallback()
+    providers = {part.ep_name for part in session.get_provider_graph_assignment_info()}
+    if providers != {provider.get_ep_name()}:
+        raise RuntimeError(f"the graph was placed on {providers}")
+    return session
+
+
+def allocate(session: Any, shape: list[int]) -> ort.OrtValue:
+    return session.create_ortvalue_from_shape_and_type(shape, np.float32, "webgpu")
+
+
+def bind(body: str, inputs: list[Data], shape: list[int], capture: bool) -> Step:
+    named = dict(zip("abc", inputs, strict=False))
+    shapes = {name: list(x.shape) for name, x in named.items()} | {"y": shape}
+    session = open_session(body, shapes, capture)
+    binding = session.io_binding()
+    for name, x in named.items():
+        value = allocate(session, shapes[name])
+        value.update_inplace(x)
+        binding.bind_ortvalue_input(name, value)
+    output = allocate(session, shape)
+    binding.bind_ortvalue_output("y", output)
+
+    def step() -> ort.OrtValue:
+        session.run_with_iobinding(binding)
+        return output
+
+    return step
+
+
+class OnnxRuntime(Library[ort.OrtValue]):
+    def __init__(self) -> None:
+        ort.register_execution_provider_library("webgpu", provider.get_library_path())
+        with tempfile.TemporaryFile("w+") as log:
+            stderr = os.dup(2)
+            os.dup2(log.fileno(), 2)
+            try:
+                session = open_session("y = Neg(a)", {"a": [1], "y": [1]}, capture=False)
+            finally:
+                os.dup2(stderr, 2)
+            log.seek(0)
+            self.loader_log = log.read()
+        self.fence = allocate(session, [1])
+
+    def describe(self) -> dict[str, str]:
+        if sys.platform == "darwin":
+            # The provider is built for Apple silicon only, whose one GPU is named after the chip.
+            command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+            names = [subprocess.check_output(command, text=True).strip()]
+        else:
+            names = re.findall(r'Using "(.+)" with driver', self.loader_log)
+        plugin = version("onnxruntime-ep-webgpu")
+        return {
+            "adapter": names[-1] if names else "not named by the Vulkan loader",
+            "version": f"ONNX Runtime {ort.__version__} with WebGPU provider {plugin}",
+        }
+
+    def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
+        bodies = OPERATIONS[operation]
+        return [bind(body, inputs, shape, capture) for body in bodies for capture in (True, False)]
+
+    def wait(self, result: ort.OrtValue) -> None:
+        # There is no call that waits, but a read of four bytes queues behind everything else.
+        self.read(self.fence)
+
+    def read(self, result: ort.OrtValue) -> Data:
+        data = np.empty(result.shape(), np.float32)
+        ort.copy_tensors([result], [ort.OrtValue.ortvalue_from_numpy(data)])
+        return data
+
+
+if __name__ == "__main__":
+    compete(OnnxRuntime())

@@ -1,0 +1,81 @@
+"""tinygrad on Dawn, replayed by TinyJit."""
+
+import os
+import platform
+import sys
+import sysconfig
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from benchmarks.workers.serve import Data, Library, compete
+
+# tinygrad reads these as it is imported.
+_DAWN = f"libwebgpu_dawn_{platform.machine()}.{'dylib' if sys.platform == 'darwin' else 'so'}"
+os.environ["WEBGPU_PATH"] = os.path.join(sysconfig.get_path("purelib"), "pydawn", "lib", _DAWN)
+os.environ["DEV"] = "WEBGPU"
+
+from tinygrad import Device, GlobalCounters, Tensor, TinyJit  # type: ignore[import-not-found]  # noqa: E402
+from tinygrad.runtime import ops_webgpu  # type: ignore[import-not-found]  # noqa: E402
+
+Step = Callable[[], Tensor]
+
+
+def adds(x: Tensor, b: Tensor) -> Tensor:
+    for _ in range(1000):
+        x = x + b
+    return x
+
+
+OPERATIONS: dict[str, Callable[..., Tensor]] = {
+    "matmul": lambda a, b: a @ b,
+    "matmul_transposed": lambda x, w: x @ w.T,
+    "softmax": lambda x: x.softmax(-1),
+    "sum": lambda x: x.sum(),
+    "sum_axis0": lambda x: x.sum(0),
+    "sum_axis1": lambda x: x.sum(1),
+    "gelu": lambda x, a, b: (x * a + b).gelu(approximate="tanh"),
+    "adds": adds,
+}
+
+
+class Tinygrad(Library[Tensor]):
+    def describe(self) -> dict[str, str]:
+        # tinygrad lets go of its adapter, so note the name as it asks that adapter for a device.
+        webgpu, request_device = ops_webgpu.webgpu, ops_webgpu.AdapterRequestDevice
+        info = webgpu.WGPUAdapterInfo()
+
+        def note_adapter(adapter: Any, descriptor: Any) -> Any:
+            webgpu.wgpuAdapterGetInfo(adapter, info)
+            return request_device(adapter, descriptor)
+
+        ops_webgpu.AdapterRequestDevice = note_adapter
+        Device["WEBGPU"].synchronize()
+        adapter = ops_webgpu.from_wgpu_str(info.device)
+        return {"adapter": adapter, "version": f"tinygrad {version('tinygrad')}"}
+
+    def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
+        tensors = [Tensor(x).realize() for x in inputs]
+
+        def run(*tensors: Tensor) -> Tensor:
+            return OPERATIONS[operation](*tensors).realize()
+
+        # Building the graph is what the adds measure.
+        function = run if operation == "adds" else TinyJit(run)
+        return [lambda: function(*tensors)]
+
+    def wait(self, result: Tensor) -> None:
+        Device["WEBGPU"].synchronize()
+
+    def read(self, result: Tensor) -> Data:
+        data: Data = result.numpy()
+        return data
+
+    def count(self, step: Step) -> tuple[int, int]:
+        GlobalCounters.reset()
+        self.wait(step())
+        return GlobalCounters.kernel_count, 0
+
+
+if __name__ == "__main__":
+    compete(Tinygrad())

@@ -1,0 +1,71 @@
+"""webtensor, on the desktop or under Deno. Every repetition builds its graph again."""
+
+import platform
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+
+import webtensor as wt
+from benchmarks.workers.serve import Data, Library, compete
+
+Step = Callable[[], wt.Array]
+
+
+def adds(x: wt.Array, b: wt.Array) -> wt.Array:
+    for _ in range(1000):
+        x = x + b
+    return x
+
+
+OPERATIONS: dict[str, Callable[..., wt.Array]] = {
+    "matmul": lambda a, b: a @ b,
+    "matmul_transposed": lambda x, w: x @ w.T,
+    "softmax": lambda x: wt.nn.softmax(x, axis=-1),
+    "sum": lambda x: x.sum(),
+    "sum_axis0": lambda x: x.sum(axis=0),
+    "sum_axis1": lambda x: x.sum(axis=1),
+    "gelu": lambda x, a, b: wt.nn.gelu(x * a + b, approximate="tanh"),
+    "adds": adds,
+}
+
+
+def host() -> str:
+    if sys.platform == "emscripten":
+        import js
+        import pyodide
+
+        return f"Deno {js.Deno.version.deno} and Pyodide {pyodide.__version__}"
+    return f"wgpu {version('wgpu')} and Python {platform.python_version()}"
+
+
+class Webtensor(Library[wt.Array]):
+    def describe(self) -> dict[str, str]:
+        return {"adapter": str(wt.info().gpu), "version": f"webtensor {wt.__version__} on {host()}"}
+
+    def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
+        function = OPERATIONS[operation]
+        arrays = [wt.asarray(x) for x in inputs]
+        wt.synchronize(*arrays)
+
+        def step() -> wt.Array:
+            result = function(*arrays)
+            wt.eval(result)
+            return result
+
+        return [step]
+
+    def wait(self, result: wt.Array) -> None:
+        wt.synchronize(result)
+
+    def read(self, result: wt.Array) -> Data:
+        return result.numpy()
+
+    def count(self, step: Step) -> tuple[int, int]:
+        with wt.profile() as profile:
+            self.wait(step())
+        return len(profile.dispatches), len(profile.fallbacks)
+
+
+if __name__ == "__main__":
+    wt.use("webgpu")
+    compete(Webtensor())

@@ -1,0 +1,117 @@
+"""The benchmark harness's own logic. Nothing here needs a GPU or a peer, or depends on speed."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+if sys.platform == "emscripten":
+    pytest.skip("the harness starts processes", allow_module_level=True)
+
+from benchmarks import race, report
+from benchmarks.__main__ import PAGE
+from benchmarks.cases import CASES
+from benchmarks.contestants import CONTESTANTS
+from benchmarks.process import BenchmarkError, Worker
+
+CASE = {case.name: case for case in CASES}
+TIMES = {
+    "desktop": 10,
+    "deno": 20,
+    "jax-js": 50,
+    "tfjs": 40,
+    "tinygrad": 90,
+    "onnxruntime": 30,
+    "torch": 1,
+}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Races a NumPy worker with the given flaw on a small sum."""
+    monkeypatch.setattr(race, "BATCH_SECONDS", 0.001)
+    case = replace(CASE["sum-axis0"], shapes=[(3, 4)], max_dispatches=1)
+
+    def run(flaw, subject=True):
+        command = [sys.executable, "-m", "tests.benchmarks.numpy_worker", flaw]
+        with Worker("numpy", command, tmp_path) as worker:
+            return race.race(case, [worker], {"numpy"} if subject else set(), 2, tmp_path)
+
+    return run
+
+
+def test_a_right_result_gets_a_time(run):
+    assert 0 < run("none")["numpy"] < np.inf
+
+
+@pytest.mark.parametrize(
+    ("flaw", "message"),
+    [
+        ("wrong", "numpy on sum-axis0 got 4 of 4 values wrong"),
+        ("falls back", "fell back to the CPU"),
+        ("caches", "dispatched nothing"),
+        ("unfused", "took 2 dispatches; the limit is 1"),
+        ("crashes", "(?s)numpy exited with 1 during 'load'.*out of memory"),
+    ],
+)
+def test_a_flawed_contestant_is_refused(run, flaw, message):
+    with pytest.raises(BenchmarkError, match=message):
+        run(flaw)
+
+
+def test_a_peer_may_take_any_number_of_dispatches(run):
+    assert "numpy" in run("unfused", subject=False)
+
+
+def test_the_tolerance_admits_rounding_but_not_a_missing_add():
+    x, b = CASE["adds"].inputs()
+    expected = CASE["adds"].reference([x, b])
+    for _ in range(999):
+        x = x + b
+    race.check_result("all", x + b, expected)
+    with pytest.raises(BenchmarkError):
+        race.check_result("one short", x, expected)
+
+
+@pytest.mark.parametrize("result", [[1, np.nan], [1, np.inf], [0, 0], [1], [1, 2, 3]])
+def test_nan_zeros_and_the_wrong_size_are_refused(result):
+    with pytest.raises(BenchmarkError):
+        race.check_result("peer", np.array(result, np.float32), np.array([1.0, 2.0]))
+
+
+def test_different_adapters_are_not_compared():
+    assert race.common_adapter({"a": "RTX 4070", "b": "RTX 4070"}) == "RTX 4070"
+    with pytest.raises(BenchmarkError, match="b: RTX 4070 Ti"):
+        race.common_adapter({"a": "RTX 4070", "b": "RTX 4070 Ti"})
+
+
+def test_ratios_are_to_the_fastest_peer_and_torch_is_no_peer():
+    row = report.speed_table([(CASE["matmul"], TIMES)], CONTESTANTS).splitlines()[-1]
+    assert row.endswith("| 10 | 20 | 50 | 40 | 90 | 30 | 1 | 2 | 3.00 met | 1.50 **missed** |")
+
+
+def test_under_deno_the_adds_face_only_the_javascript_peers():
+    assert report.verdict(CASE["adds"], "deno", TIMES, CONTESTANTS) == "2.00 met"
+    assert report.verdict(CASE["adds"], "desktop", TIMES, CONTESTANTS) == "3.00 met"
+
+
+def test_a_near_miss_is_not_rounded_up_to_its_target():
+    times = TIMES | {"desktop": 15.001}
+    assert report.verdict(CASE["matmul"], "desktop", times, CONTESTANTS) == "1.99 **missed**"
+
+
+def test_there_is_no_verdict_without_a_peer():
+    assert report.verdict(CASE["matmul"], "desktop", TIMES, CONTESTANTS[:1]) == ""
+
+
+def test_only_the_text_between_the_markers_is_rewritten():
+    page = PAGE.read_text("utf-8")
+    rewritten = report.with_results(report.with_results(page, "stale"), "fresh")
+    before, after = page.split(report.START)[0], page.split(report.END)[1]
+    assert rewritten == f"{before}{report.START}\n\nfresh\n\n{report.END}{after}"
+
+
+def test_a_page_without_markers_is_an_error():
+    with pytest.raises(BenchmarkError, match="needs"):
+        report.with_results("# Performance\n", "table")
