@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,14 +24,17 @@ TOLERANCE = 1e-4
 
 
 def common_adapter(adapters: Mapping[str, str]) -> str:
-    """The one adapter that every contestant named."""
-    if len(set(adapters.values())) != 1:
+    """The fullest description of the one adapter that every contestant named."""
+    shortest = min(adapters.values(), key=len)
+    # Some follow the device's name with its driver, after a comma or in brackets.
+    same = re.compile(rf"{re.escape(shortest)}(, .*| \(.*)?")
+    if not shortest or not all(map(same.fullmatch, adapters.values())):
         listing = "".join(f"\n  {name}: {adapter}" for name, adapter in adapters.items())
         raise BenchmarkError(
             f"the contestants are on different adapters:{listing}\n"
             "Hide all but one (with Vulkan, by VK_ICD_FILENAMES), or choose with --contestants."
         )
-    return next(iter(adapters.values()))
+    return max(adapters.values(), key=len)
 
 
 def check_result(who: str, result: Floats, expected: Floats) -> None:
@@ -71,7 +75,6 @@ class Entry:
             "time", form=self.form, repetitions=self.repetitions, output=_relative(self.output)
         )
         check_result(self.label, np.fromfile(self.output, np.float32), self.expected)
-        self.output.unlink()
         return seconds
 
     def size_batch(self) -> None:

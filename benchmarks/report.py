@@ -15,7 +15,7 @@ START, END = "<!-- results: start -->", "<!-- results: end -->"
 MEMORY = [
     ("chain", "Bytes that a fused chain allocates, over its output's", "1"),
     ("device_growth", "Growth of device memory over 10,000 iterations, KiB", "0"),
-    ("object_growth", "Growth of Python's heap over the same, blocks", "near 0"),
+    ("object_growth", "Growth in Python objects over the same", "near 0"),
     ("host_growth", "Growth of the resident process over the same, MiB", "near 0"),
     ("pool_early", "Largest pool in the first 500 of 1,000 random shapes, MiB", "bounded"),
     ("pool_late", "Largest pool in the last 500, MiB", "about the same"),

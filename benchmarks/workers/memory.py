@@ -1,7 +1,6 @@
 """webtensor's memory figures. Each expects to be the first work that its process does."""
 
 import gc
-import resource
 import sys
 import warnings
 from pathlib import Path
@@ -30,6 +29,8 @@ def resident_bytes() -> int:
         import js
 
         return int(js.Deno.memoryUsage().rss)
+    import resource  # Pyodide has none.
+
     if sys.platform == "linux":
         return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
     # macOS offers only the peak, which a leak raises as well.
@@ -55,7 +56,7 @@ def loop() -> dict[str, float]:
             if iteration % 500 == 0:
                 x.numpy()
         gc.collect()
-        levels.append((device_bytes(), sys.getallocatedblocks(), resident_bytes()))
+        levels.append((device_bytes(), len(gc.get_objects()), resident_bytes()))
     device, objects, host = (after - before for before, after in zip(*levels, strict=True))
     return {"device_growth": device / KIB, "object_growth": objects, "host_growth": host / MIB}
 

@@ -81,7 +81,8 @@ def test_nan_zeros_and_the_wrong_size_are_refused(result):
 
 
 def test_different_adapters_are_not_compared():
-    assert race.common_adapter({"a": "RTX 4070", "b": "RTX 4070"}) == "RTX 4070"
+    with_driver = "RTX 4070, 580.65 (Vulkan)"
+    assert race.common_adapter({"a": "RTX 4070", "b": with_driver}) == with_driver
     with pytest.raises(BenchmarkError, match="b: RTX 4070 Ti"):
         race.common_adapter({"a": "RTX 4070", "b": "RTX 4070 Ti"})
 
