@@ -40,7 +40,8 @@ def host() -> str:
 
 class Webtensor(Library[wt.Array]):
     def describe(self) -> dict[str, str]:
-        return {"adapter": str(wt.info().gpu), "version": f"webtensor {wt.__version__} on {host()}"}
+        release = f"webtensor {version('webtensor')} on {host()}"
+        return {"adapter": str(wt.info().gpu), "version": release}
 
     def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
         function = OPERATIONS[operation]
