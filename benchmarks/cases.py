@@ -15,12 +15,12 @@ M = 1 << 20
 
 
 def softmax(x: Floats) -> Floats:
-    exponentials: Floats = np.exp(x - x.max(axis=-1, keepdims=True))
-    return np.divide(exponentials, exponentials.sum(axis=-1, keepdims=True))
+    exponentials = np.exp(x - x.max(axis=-1, keepdims=True))
+    return np.asarray(exponentials / exponentials.sum(axis=-1, keepdims=True))
 
 
 def gelu(x: Floats) -> Floats:
-    return np.multiply(x / 2, 1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x * x * x)))
+    return np.asarray(x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x * x * x))))
 
 
 REFERENCES: dict[str, Callable[..., Floats]] = {
