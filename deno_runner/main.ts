@@ -26,7 +26,6 @@ function connectStreams(pyodide: Pyodide.PyodideAPI) {
 
 /** Makes Deno's refusals raise PermissionError. Emscripten would take them for a crash. */
 function reportRefusals(pyodide: Pyodide.PyodideAPI) {
-  // @ts-expect-error: Pyodide's types leave out Emscripten's file systems.
   const { NODEFS } = pyodide.FS.filesystems;
   const attempt = NODEFS.tryFSOperation;
   NODEFS.tryFSOperation = (operation: () => unknown) => {

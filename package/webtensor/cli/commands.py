@@ -7,9 +7,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import webtensor
+from webtensor.errors import DeviceError
 from webtensor.site.tools import SetupError
 
-_LAB_EXTRA = ("deno", "jupyterlite_core", "jupyterlite_pyodide_kernel", "pyodide_lock")
+_LAB_EXTRA = ("deno", "jupyterlite_core", "jupyterlite_pyodide_kernel", "jupyter_server")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status: int = options.command(options)
-    except (SetupError, OSError) as error:
+    except (SetupError, DeviceError, OSError) as error:
         print(f"webtensor: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -33,6 +35,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
+    info = commands.add_parser("info", help="say which device webtensor uses here, and why")
+    info.set_defaults(command=_info)
+
+    lab = commands.add_parser("lab", help="build the JupyterLite site and serve it on loopback")
+    where = lab.add_mutually_exclusive_group()
+    where.add_argument("--port", type=_port, default=8000, help="default 8000; 0 picks a free one")
+    where.add_argument("--build", type=Path, metavar="DIR", help="write a static site, and stop")
+    lab.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    lab.set_defaults(command=_lab)
+
     deno = commands.add_parser(
         "deno",
         help="run Python under Deno, Pyodide and WebGPU",
@@ -42,6 +54,28 @@ def _parser() -> argparse.ArgumentParser:
     deno.add_argument("program", nargs=argparse.PARSER, help=argparse.SUPPRESS, metavar="SCRIPT")
     deno.set_defaults(command=_deno)
     return parser
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 65535")
+    return int(text)
+
+
+def _info(options: argparse.Namespace) -> int:
+    print(webtensor.info())
+    return 0
+
+
+def _lab(options: argparse.Namespace) -> int:
+    _require_lab_extra()
+    from webtensor.cli import lab
+
+    if options.build:
+        lab.build(options.build)
+    else:
+        lab.serve(options.port, open_browser=not options.no_browser)
+    return 0
 
 
 def _deno(options: argparse.Namespace) -> int:

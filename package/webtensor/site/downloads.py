@@ -8,7 +8,8 @@ from webtensor.site import cache
 from webtensor.site.tools import run_module
 
 #: The interpreter inside the Pyodide that deno_runner/deno.lock pins.
-_TARGET = ("--python-version=3.14", "--platform=pyemscripten_2026_0_wasm32")
+PYTHON = "3.14"
+_TARGET = (f"--python-version={PYTHON}", "--platform=pyemscripten_2026_0_wasm32")
 
 
 def pyodide() -> Path:
