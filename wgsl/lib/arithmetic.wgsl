@@ -60,9 +60,9 @@ fn square_modulo(power: i32, bits: u32, m: i32, inverse: f32) -> i32 {
     return multiply_modulo(power, power << (bits & 1u), m, inverse);
 }
 
-// With significands a and m, the remainder is a * 2^gap mod m. Repeated squaring finds it in a
-// fixed number of steps for any gap between the exponents.
-fn fmod_f32(x: f32, y: f32) -> f32 {
+// |x| mod |y| in units of y's last place, for |x| >= |y|. With significands a and m this is
+// a * 2^gap mod m, which repeated squaring finds in a fixed number of steps for any gap.
+fn units_left_over(x: f32, y: f32) -> i32 {
     let m = i32(significand(y));
     let inverse = 1.0 / f32(m);
     let gap = u32(max(biased_exponent(x) - biased_exponent(y), 0));
@@ -73,30 +73,40 @@ fn fmod_f32(x: f32, y: f32) -> f32 {
         power = square_modulo(power, gap >> 1u, m, inverse);
         power = square_modulo(power, gap, m, inverse);
     }
-    let rest = multiply_modulo(i32(significand(x)), power, m, inverse);
-    let magnitude = scale_f32(f32(select(rest, rest + m, rest < 0)), biased_exponent(y) - 150);
-    let result = select(copysign_f32(magnitude, x), x, magnitude_bits(x) < magnitude_bits(y));
+    let units = multiply_modulo(i32(significand(x)), power, m, inverse);
+    return select(units, units + m, units < 0);
+}
+
+// The remainder of x and y with the sign of `like`: `units` of y's last place, or `whole` when y
+// is too large to go into x.
+fn assemble_remainder(x: f32, y: f32, units: i32, whole: f32, like: f32) -> f32 {
+    let reduced = scale_f32(f32(units), biased_exponent(y) - 150);
+    let result = copysign_f32(select(reduced, whole, magnitude_bits(x) < magnitude_bits(y)), like);
     return opaque(nan_if(!is_finite(x) | is_nan(y) | is_zero_or_subnormal(y), result));
 }
 
-// Whether flooring the quotient differs from truncating it, given fmod's remainder.
-fn floor_is_lower(rest: f32, y: f32) -> bool {
-    return !is_zero(rest) & (sign_bits(rest) != sign_bits(y));
-}
+fn fmod_f32(x: f32, y: f32) -> f32 { return assemble_remainder(x, y, units_left_over(x, y), x, x); }
 
+// Adds y as an integer, because fmod's remainder may be subnormal where this one is not.
 fn remainder_f32(x: f32, y: f32) -> f32 {
-    let rest = fmod_f32(x, y);
-    return copysign_f32(select(rest, rest + y, floor_is_lower(rest, y)), y);
+    let opposed = sign_bits(x) != sign_bits(y);
+    let units = units_left_over(x, y);
+    let floored = select(units, i32(significand(y)) - units, opposed & (units != 0));
+    return assemble_remainder(x, y, floored, select(x, x + y, opposed & !is_zero(x)), y);
 }
 
 // Rounds at the same steps as NumPy, so the two agree where the quotient exceeds 2^24 too.
-fn floor_divide_f32(x: f32, y: f32) -> f32 {
+fn floor_divide_f32(dividend: f32, divisor: f32) -> f32 {
+    // Tiny operands are scaled up together, so that their remainder is not subnormal.
+    let tiny = max(biased_exponent(dividend), biased_exponent(divisor)) < 64;
+    let x = opaque(dividend * select(1.0, 4294967296.0, tiny));
+    let y = opaque(divisor * select(1.0, 4294967296.0, tiny));
+    let sign = sign_bits(x) ^ sign_bits(y);
+
     let rest = fmod_f32(x, y);
-    let by_zero = is_zero_or_subnormal(y);
-    let truncated = opaque(divide_f32(select(opaque(x - rest), x, by_zero), y));
-    let quotient = opaque(truncated - select(0.0, 1.0, floor_is_lower(rest, y)));
+    let truncated = opaque(divide_f32(select(opaque(x - rest), x, is_zero_or_subnormal(y)), y));
+    let quotient = opaque(truncated - select(0.0, 1.0, (sign != 0u) & !is_zero(rest)));
     let whole = floor(quotient);
     let nearest = select(whole, whole + 1.0, quotient - whole > 0.5);
-    let result = select(nearest, truncated, !is_finite(truncated));
-    return flip_sign(abs_f32(result), sign_bits(x) ^ sign_bits(y));
+    return flip_sign(abs_f32(select(nearest, truncated, !is_finite(truncated))), sign);
 }

@@ -18,7 +18,9 @@ fn erf_f32(x: f32) -> f32 {
     q = fma(q, t, -1.2164017);
     q = fma(q, t, -3.8072214);
     q = fma(q, t, -2.6684167);
-    let value = select(1.0 - exp2(q), fma(a, p, a), a < 1.0);
+    // For the smallest a, the product a * p would underflow on its own.
+    let near_zero = select(fma(a, p, a), a * 1.12837917, a < 1.0e-10);
+    let value = select(1.0 - exp2(q), near_zero, a < 1.0);
     return select(copysign_f32(value, x), x, is_nan(x));
 }
 
@@ -55,7 +57,9 @@ fn gelu_f32(x: f32) -> f32 {
     let parts = exp_parts(-0.5 * square.x, -0.5 * square.y);
     let ratio = a * p / q;
     let tail = scale_f32(fma(ratio, parts.x, ratio), i32(parts.y));
-    return select(copysign_f32(select(x - tail, tail, has_sign_bit(x)), x), x, is_nan(x));
+    // For the smallest x the tail underflows, and subtracting it would leave all of x.
+    let value = select(x - tail, tail, has_sign_bit(x) | (a < 1.0e-10));
+    return select(copysign_f32(value, x), x, is_nan(x));
 }
 
 // x * sigmoid(2 * u), which is x * (1 + tanh(u)) / 2 without the cancellation. Built for speed:

@@ -127,6 +127,6 @@ def gelu(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
 
 
 def gelu_tanh(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
-    """x * (1 + tanh(u)) / 2 with u = sqrt(2 / pi) * (x + 0.044715 * x**3), as x * sigmoid(2 * u)."""
+    """x * (1 + tanh(u)) / 2 = x * sigmoid(2 * u), for u = sqrt(2 / pi) * (x + 0.044715 * x**3)."""
     scale = 2 * math.sqrt(2 / math.pi)
     return _blockwise("gelu", x, lambda v: _gated(v, _logistic(scale * v * (1 + 0.044715 * v * v))))
