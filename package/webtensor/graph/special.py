@@ -101,7 +101,8 @@ def _logistic(x: _Doubles) -> _Doubles:
 
 def _gated(x: _Doubles, gate: _Doubles) -> _Doubles:
     """x * gate, where the gate vanishes faster than x falls."""
-    return np.maximum(x, np.finfo(np.float64).min) * gate
+    finite: _Doubles = np.maximum(x, np.finfo(np.float64).min)
+    return finite * gate
 
 
 def erf(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
