@@ -7,6 +7,8 @@ import type * as Pyodide from "pyodide";
 interface Job {
   /** The folder of Pyodide's npm package. */
   pyodide: string;
+  /** A zip of Python's standard library. */
+  stdlib: string;
   /** The host's folder for each mount point. */
   mounts: Record<string, string>;
   /** Wheels on the host, to unpack into site-packages. */
@@ -43,7 +45,7 @@ const { loadPyodide }: typeof Pyodide = await import(
   pathToFileURL(`${job.pyodide}/pyodide.mjs`).href
 );
 const env = Object.fromEntries(job.variables.map((name) => [name, Deno.env.get(name)!]));
-const pyodide = await loadPyodide({ env });
+const pyodide = await loadPyodide({ env, stdLibURL: job.stdlib });
 
 connectStreams(pyodide);
 reportRefusals(pyodide);

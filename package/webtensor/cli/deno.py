@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from zipfile import ZipFile
 
 from deno import find_deno_bin
 
@@ -14,7 +15,9 @@ from webtensor import resources
 from webtensor.site import cache, downloads, packing
 from webtensor.site.tools import SetupError
 
+# Where Python finds its modules, in Pyodide's file system.
 _PACKAGES = "/webtensor-packages"
+_STDLIB = f"/lib/python{downloads.PYTHON.replace('.', '')}.zip"
 
 
 def run_script(script: Path, arguments: Sequence[str]) -> int:
@@ -30,37 +33,45 @@ def run_module(module: str, arguments: Sequence[str]) -> int:
 
 
 def _run(argv: list[str], script: Path | None) -> int:
-    packages = _packages()
-    with TemporaryDirectory() as scratch:
-        wheels = packing.local_wheels(Path(scratch).resolve())
-        return _start(argv, script, Path.cwd(), packages, wheels)
-
-
-def _packages() -> Path:
-    """A folder of the downloaded packages, compiled: Pyodide is slow to unzip and to parse."""
     wheels = [*downloads.wheels("core"), *downloads.wheels("testing")]
+    library = cache.entry(
+        "deno-library", f"{downloads.pyodide()}{wheels}", partial(_compile_library, wheels)
+    )
+    with TemporaryDirectory() as scratch:
+        ours = packing.local_wheels(Path(scratch).resolve())
+        return _start(argv, script, Path.cwd(), library, ours)
 
-    def install(folder: Path) -> None:
-        for wheel in wheels:
-            with ZipFile(wheel) as archive:
-                archive.extractall(folder)
-        compile_all = ["compileall", "-q", "-x", "/(tests|f2py)/", "."]
-        if _start(compile_all, None, folder, folder, []) != 0:
-            raise SetupError("could not compile the packages for Pyodide")
 
-    return cache.entry("deno-packages", f"{downloads.pyodide()}{wheels}", install)
+def _compile_library(wheels: list[Path], library: Path) -> None:
+    """Compiles the standard library and `wheels`. Parsing them is most of Pyodide's start-up."""
+
+    def compile_all(*arguments: str) -> None:
+        if _start(["compileall", "-q", *arguments], None, library, library, []) != 0:
+            raise SetupError("could not compile Python's library under Deno")
+
+    for wheel in wheels:
+        shutil.unpack_archive(wheel, library / "packages", "zip")
+    shutil.copyfile(downloads.pyodide() / "python_stdlib.zip", library / "stdlib.zip")
+    shutil.unpack_archive(library / "stdlib.zip", library / "stdlib")
+    # In a zip, Python looks for bytecode beside its source.
+    compile_all("-b", "--invalidation-mode=unchecked-hash", "-d", _STDLIB, "stdlib")
+    shutil.make_archive(str(library / "stdlib"), "zip", library / "stdlib")
+    shutil.rmtree(library / "stdlib")
+    compile_all("-x", "^packages/numpy/(.*/)?(tests|f2py)/", "packages")
 
 
 def _start(
-    argv: list[str], script: Path | None, cwd: Path, packages: Path, wheels: list[Path]
+    argv: list[str], script: Path | None, cwd: Path, library: Path, wheels: list[Path]
 ) -> int:
     runner = resources.folder("deno_runner")
     pyodide = downloads.pyodide()
     shared = _outermost({cwd, script.parent} if script else {cwd})
+    mounts = {_PACKAGES: library / "packages"} | {_inside(folder): folder for folder in shared}
     job = {
-        "pyodide": str(pyodide),
-        "mounts": {_PACKAGES: str(packages)} | {_inside(folder): str(folder) for folder in shared},
-        "wheels": [str(wheel) for wheel in wheels],
+        "pyodide": pyodide,
+        "stdlib": library / "stdlib.zip",
+        "mounts": mounts,
+        "wheels": wheels,
         "variables": [name for name in os.environ if name.startswith("WEBTENSOR_")],
         "launch": {
             "argv": argv,
@@ -77,10 +88,10 @@ def _start(
         "--node-modules-dir=manual",
         "--unstable-webgpu",
         "--allow-env=WEBTENSOR_*",
-        f"--allow-read={_listed([runner, pyodide.parent, packages, *wheels, *shared])}",
+        f"--allow-read={_listed([runner, pyodide.parent, library, *wheels, *shared])}",
         f"--allow-write={_listed([cwd])}",
         str(runner / "main.ts"),
-        json.dumps(job),
+        json.dumps(job, default=os.fspath),
     ]
     # Mesa prints errors when XDG_RUNTIME_DIR is unset, as it is in containers.
     quiet = {"DENO_NO_UPDATE_CHECK": "1", "XDG_RUNTIME_DIR": str(cache.root())}
