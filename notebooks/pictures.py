@@ -32,14 +32,15 @@ def show_timings(timings):
         for job, times in timings.items()
         for contender, ms in times.items()
     ]
+    # JupyterLite drops every None on its way to the page, so the chart uses none.
     bars = {
         "width": 420,
         "encoding": {
-            "x": {"field": "ms", "type": "quantitative", "axis": None},
-            "y": {"field": "contender", "type": "nominal", "title": None, "sort": None},
+            "x": {"field": "ms", "type": "quantitative"},
+            "y": {"field": "contender", "type": "nominal", "title": ""},
         },
         "layer": [
-            {"mark": "bar", "encoding": {"color": {"field": "contender", "legend": None}}},
+            {"mark": "bar", "encoding": {"color": {"field": "contender"}}},
             {
                 "mark": {"type": "text", "align": "left", "dx": 4},
                 "encoding": {"text": {"field": "label"}},
@@ -49,10 +50,14 @@ def show_timings(timings):
     heading = {"labelOrient": "top", "labelAnchor": "start", "labelFontSize": 13}
     chart = {
         "data": {"values": rows},
-        "facet": {"row": {"field": "job", "title": None, "sort": None, "header": heading}},
+        "facet": {"row": {"field": "job", "title": "", "sort": [*timings], "header": heading}},
         "spec": bars,
         "resolve": {"scale": {"x": "independent"}},
-        "config": {"view": {"stroke": None}},
+        "config": {
+            "view": {"strokeWidth": 0},
+            "axisX": {"disable": True},
+            "legend": {"disable": True},
+        },
     }
     display({"application/vnd.vegalite.v5+json": chart, "text/plain": str(timings)}, raw=True)
 
