@@ -96,7 +96,8 @@ def _is_narrow(x: NDArray[Any]) -> bool:
 
 def _logistic(x: _Doubles) -> _Doubles:
     # The exponential overflows only where the result is subnormal.
-    return 1 / (1 + np.exp(-x))
+    decay: _Doubles = np.exp(-x)
+    return 1 / (1 + decay)
 
 
 def _gated(x: _Doubles, gate: _Doubles) -> _Doubles:
