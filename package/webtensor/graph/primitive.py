@@ -1,30 +1,33 @@
 """What every operation in the graph states about itself."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from webtensor.graph.dtypes import DType, HostArray, gpu_type
-from webtensor.graph.view import Shape
+from webtensor.graph.node import Node, leaf, pending
+from webtensor.graph.view import Shape, broadcast_shapes
 
 
-class Primitive(ABC):
+class Primitive:
     """An operation with its static parameters. Equal primitives compute the same thing.
 
-    Operands arrive already broadcast and cast, by nodes of their own. So a rule here, and a
-    derivative or batching rule beside it, never has to undo a broadcast or a promotion.
+    Operands arrive already cast, by nodes of their own, so no rule here, and no derivative or
+    batching rule beside it, has to undo a promotion.
     """
 
     name: str
 
-    #: The operation is recomputed inside its consumer's kernel and needs no memory of its own.
+    #: The operation can be computed inside its consumer's kernel, with no memory of its own.
     fuses = False
 
     @abstractmethod
-    def infer(self, *operands: Any) -> tuple[Shape, DType]:
-        """The result's shape and dtype, from the operands'."""
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        """The result's shape and dtype. Raises what NumPy would for operands that do not fit."""
 
     @abstractmethod
     def numpy(self, *operands: HostArray) -> HostArray:
@@ -34,9 +37,37 @@ class Primitive(ABC):
         """Whether a kernel exists for operands of these dtypes."""
         return all(map(gpu_type, dtypes))
 
+    def work(self, result: Shape, *operands: Shape) -> int:
+        """Roughly how many element operations it takes."""
+        return max(map(prod, (result, *operands)))
+
+
+class Composite(Primitive):
+    """An operation that simpler ones can express. A tuned kernel may stand in for them."""
+
+    @abstractmethod
+    def decompose(self, *operands: Node) -> Node:
+        """The same value, built from other primitives."""
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        result = self.decompose(*map(leaf, operands))
+        steps = pending([result])[::-1]
+        while steps:
+            node = steps.pop()
+            node.settle(compute(node))
+        assert result.host is not None
+        return result.host
+
+
+def compute(node: Node) -> HostArray:
+    """A pending node's value, from operands that are on the host."""
+    assert node.op is not None
+    operands: list[Any] = [operand.host for operand in node.inputs]
+    return node.op.numpy(*operands)
+
 
 class Elementwise(Primitive):
-    """A function of one element from each operand: a row of the table in `functions`.
+    """A function of one element from each broadcast operand: a row of the table in `functions`.
 
     `wgsl` maps GPU types of the last operand, separated by spaces, to an expression in `{x}`,
     `{y}` and `{z}`; `{t}` stands for the type. A type that is missing runs on NumPy.
@@ -60,13 +91,22 @@ class Elementwise(Primitive):
         self.ufunc: Any = typed_like or numpy
         self.wgsl = {kind: code for kinds, code in wgsl.items() for kind in kinds.split()}
         self.cost = cost
+        self._result_dtype = cache(self.result_dtype)
 
     def __repr__(self) -> str:
         return self.name
 
-    def infer(self, *operands: Any) -> tuple[Shape, DType]:
-        dtypes = (*(operand.dtype for operand in operands), None)
-        return operands[0].shape, self.ufunc.resolve_dtypes(dtypes)[-1]
+    def result_dtype(self, *operands: DType) -> DType:
+        dtype: DType = self.ufunc.resolve_dtypes((*operands, None))[-1]
+        return dtype
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        shape = operands[0].shape
+        for operand in operands:
+            if operand.shape != shape and operand.shape:
+                shape = broadcast_shapes(self.name, *(operand.shape for operand in operands))
+                break
+        return shape, self._result_dtype(*[operand.dtype for operand in operands])
 
     def numpy(self, *operands: HostArray) -> HostArray:
         return np.asarray(self.function(*operands))

@@ -1,0 +1,1 @@
+"""What runs the work: NumPy, and each GPU interface behind one small protocol."""

@@ -1,0 +1,82 @@
+"""Launches wgsl/matmul_tiled.wgsl and wgsl/matmul_registers.wgsl."""
+
+from math import prod
+
+from webtensor.compiler.builder import Builder, Launch
+from webtensor.compiler.expression import Access
+from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes
+from webtensor.compiler.layout import Layout
+from webtensor.compiler.task import Task
+from webtensor.compiler.variants import MAX_ITERATIONS, Variant
+from webtensor.graph.reduction import Reduce
+
+
+def launch_matmul(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
+    assert task.core is not None
+    shape = task.core.shape
+    a, b, batch_rank = _operands(task)
+    batch, (rows, depth), columns = prod(shape[:batch_rank]), a.view.shape[-2:], shape[-1]
+    row_tiles = ceil_div(rows, variant("rows"))
+    column_tiles = ceil_div(columns, variant("columns"))
+    tiles = batch * row_tiles * column_tiles
+
+    span = variant("depth") * _steps_per_split(ceil_div(depth, variant("depth")), tiles)
+    splits, rest, first_row = ceil_div(depth, span), None, batch_rank
+    if splits > 1:
+        task, rest = in_two_passes(task, (splits, *shape), task.core.dtype, Reduce("sum", (0,)))
+        first_row += 1
+
+    builder = Builder(task)
+    layouts = []
+    for operand, outer_axis, depth_axis in ((a, -2, -1), (b, -1, -2)):
+        layouts.append(_layout(operand, outer_axis, depth_axis))
+        builder.bind(operand.node, packed=layouts[-1] != "scattered")
+    cursor = builder.cursor("operands", [a, b], {"batch": range(batch_rank)})
+    last = len(task.targets[0].view.shape) - 1
+    axes = {"batch": range(first_row), "row": range(first_row, last), "column": [last]}
+    builder.sink(axes, "column", 4 if columns % 4 == 0 else 1)
+    builder.parameters(batch=batch, rows=rows, columns=columns, depth=depth, span=span)
+    builder.parameters(row_tiles=row_tiles, column_tiles=column_tiles, tiles=tiles * splits)
+    builder.parameters(a_outer_step=a.view.strides[-2], a_depth_step=a.view.strides[-1])
+    builder.parameters(b_outer_step=b.view.strides[-1], b_depth_step=b.view.strides[-2])
+    tiles_per_workgroup = dict(variant.options).get("workgroup", 1)
+    launch = builder.launch(
+        variant,
+        ceil_div(tiles * splits, tiles_per_workgroup),
+        operands=cursor,
+        layouts=tuple(layouts),
+        ragged=depth % variant("depth") != 0,
+    )
+    return launch, rest
+
+
+def _operands(task: Task) -> tuple[Access, Access, int]:
+    """Both operands over the result's batch axes, and how many of those there are.
+
+    A batch of matrices against one shared matrix is one taller product, if its rows line up.
+    """
+    a, b = task.operands
+    assert task.core is not None and isinstance(a, Access) and isinstance(b, Access)
+    batch = task.core.shape[:-2]
+    a_view, b_view = (x.view.broadcast_to((*batch, *x.view.shape[-2:])) for x in (a, b))
+    if not any(b_view.strides[:-2]):
+        taller = a_view.reshape((prod(a_view.shape[:-1]), a_view.shape[-1]))
+        if taller is not None:
+            return a._replace(view=taller), b._replace(view=b_view.pick([-2, -1])), 0
+    return a._replace(view=a_view), b._replace(view=b_view), len(batch)
+
+
+def _layout(operand: Access, outer_axis: int, depth_axis: int) -> str:
+    """The axis along which four elements are one aligned vector, if there is one."""
+    rank = len(operand.view.shape)
+    for name, axis in (("outer", outer_axis), ("depth", depth_axis)):
+        if Layout([operand], [rank + axis]).kinds == ["vector"]:
+            return name
+    return "scattered"
+
+
+def _steps_per_split(steps: int, tiles: int) -> int:
+    """A deep product is split along its depth: to bound loops, and to use a device that few
+    tiles would leave idle."""
+    splits = max(ceil_div(steps, MAX_ITERATIONS), min(128 // tiles, steps // 16))
+    return ceil_div(steps, splits)

@@ -1,0 +1,39 @@
+"""Launches wgsl/softmax.wgsl."""
+
+from math import prod
+
+from webtensor.compiler.builder import Builder, Launch
+from webtensor.compiler.expression import reads
+from webtensor.compiler.kernels.splitting import (
+    ceil_div,
+    power_of_two_above,
+    rows_are_adjacent,
+    team_size,
+)
+from webtensor.compiler.layout import Layout
+from webtensor.compiler.task import Task
+from webtensor.compiler.variants import MAX_ITERATIONS, Variant
+from webtensor.graph.softmax import Softmax
+
+
+def launch_softmax(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
+    assert task.core is not None and isinstance(task.core.op, Softmax)
+    op, shape = task.core.op, task.core.shape
+    axes = {"row": [axis for axis in range(len(shape)) if axis not in op.axes], "item": op.axes}
+    length = prod(shape[axis] for axis in op.axes)
+    rows = task.core.size // length
+    width = Layout([*task.reads(), *task.targets], op.axes).width()
+    steps = length // width
+    across_rows = rows_are_adjacent(reads(task.operands), axes["row"], op.axes)
+
+    workgroup, team = variant("workgroup"), 1
+    if variant("teams"):
+        team = team_size(workgroup, rows, steps, across_rows)
+        team = max(team, power_of_two_above(ceil_div(steps, MAX_ITERATIONS)))
+    builder = Builder(task)
+    builder.source(axes, "item", width)
+    builder.sink(axes, "item", width)
+    builder.parameters(rows=rows, steps=steps, team=team)
+    workgroups = ceil_div(rows, workgroup // team)
+    log = op.name == "log_softmax"
+    return builder.launch(variant, workgroups, log=log, across_rows=across_rows), None

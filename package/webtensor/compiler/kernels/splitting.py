@@ -1,0 +1,53 @@
+"""What the kernel families share in dividing their work."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from webtensor.compiler.expression import Access, Result, whole
+from webtensor.compiler.layout import Axes
+from webtensor.compiler.task import Task
+from webtensor.graph.dtypes import DType
+from webtensor.graph.node import Node, apply
+from webtensor.graph.reduction import Reduce
+from webtensor.graph.view import Shape
+
+#: About the number of invocations that keeps a large GPU busy.
+FULL_GPU = 1 << 16
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def power_of_two_above(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+def rows_are_adjacent(accesses: Sequence[Access], rows: Axes, items: Axes) -> bool:
+    """Whether the largest operand moves less from row to row than from item to item."""
+    if not accesses:
+        return False
+    view = max(accesses, key=lambda access: access.view.distinct).view
+
+    def distance(axes: Axes) -> float:
+        moving = [abs(view.strides[axis]) for axis in axes if view.shape[axis] > 1]
+        return (moving[-1] if moving else 0) or float("inf")
+
+    return distance(rows) < distance(items)
+
+
+def team_size(workgroup: int, rows: int, steps: int, across_rows: bool) -> int:
+    """How many invocations of a workgroup share a row, leaving each a few of its `steps`."""
+    useful = min(workgroup, power_of_two_above(ceil_div(steps, 4)))
+    if not across_rows:
+        return useful
+    # Neighbouring invocations take neighbouring rows: keep enough of them for a full cache line.
+    widest = workgroup // min(32, power_of_two_above(rows))
+    return min(useful, widest, power_of_two_above(ceil_div(FULL_GPU, rows)))
+
+
+def in_two_passes(task: Task, shape: Shape, dtype: DType, ending: Reduce) -> tuple[Task, Task]:
+    """The task, storing partial results of this shape, and a task that reduces and stores them."""
+    partial = Node(None, (), shape, dtype, "auto")
+    first = replace(task, targets=[whole(partial)], values=[Result(dtype)], overwrites=None)
+    return first, replace(task, core=apply(ending, partial), operands=(whole(partial),))

@@ -1,0 +1,66 @@
+"""A task: the work of one kernel, before any code is chosen for it."""
+
+from dataclasses import dataclass
+
+from webtensor.compiler.expression import Access, Call, Expr, Lookup, cost, reads, walk
+from webtensor.compiler.program import Target
+from webtensor.graph.matmul import Matmul
+from webtensor.graph.node import Node
+
+# Drivers take seconds to compile huge kernels, and the parameters have a fixed window.
+_MAX_CALLS = 64
+_MAX_COST = 640
+_MAX_ACCESSES = 20
+
+
+@dataclass(eq=False)
+class Task:
+    """Computes `core` of `operands`, if there is a core, then stores `values` at `targets`.
+
+    Tasks run in order of `position`. One that `overwrites` a node writes into that node's memory.
+    """
+
+    position: int
+    targets: list[Access]
+    values: list[Expr]
+    core: Node | None = None
+    operands: tuple[Expr, ...] = ()
+    overwrites: Node | None = None
+
+    def reads(self) -> list[Access]:
+        return reads([*self.operands, *self.values])
+
+    def needs(self) -> set[Node]:
+        """The stored nodes that must exist when it runs."""
+        nodes = {access.node for access in self.reads()}
+        return nodes if self.overwrites is None else nodes | {self.overwrites}
+
+    def ops(self) -> tuple[str, ...]:
+        def names(roots: list[Expr]) -> list[str]:
+            steps = (expr for expr in walk(roots) if isinstance(expr, Call | Lookup))
+            return [expr.op.name if isinstance(expr, Call) else "take" for expr in steps]
+
+        core = [self.core.op.name] if self.core and self.core.op else []
+        ending = ["assign"] if self.overwrites else []
+        return (*names([*self.operands]), *core, *names(self.values), *ending) or ("copy",)
+
+    def fits(self, target: Target) -> bool:
+        roots = [*self.operands, *self.values]
+        if self.core and isinstance(self.core.op, Matmul):
+            # Each operand has a binding to itself, of the element type that suits its layout.
+            buffers = 2 + len({access.node for access in reads(self.values)})
+        else:
+            buffers = len({access.node for access in self.reads()})
+        return (
+            buffers + len(self.targets) <= target.max_buffers
+            and len(self.reads()) + len(self.targets) <= _MAX_ACCESSES
+            and sum(1 for expr in walk(roots) if expr.args) <= _MAX_CALLS
+            and cost(roots) <= _MAX_COST
+        )
+
+    def is_safe_in_place(self) -> bool:
+        """Whether each element of the overwritten node is read only by its own writer."""
+        elsewhere = reads(self.operands)
+        elsewhere += [expr.source for expr in walk(self.values) if isinstance(expr, Lookup)]
+        elsewhere += [access for access in reads(self.values) if access[1:] != self.targets[0][1:]]
+        return all(access.node is not self.overwrites for access in elsewhere)

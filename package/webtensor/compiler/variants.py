@@ -1,0 +1,86 @@
+"""The table of kernel variants, and the choice among them by adapter class and shape.
+
+Hardware wants workgroups that share tiles and neighbours that load adjacent memory. A software
+adapter runs invocations as SIMD lanes, where barriers and workgroup memory only cost: it wants
+much independent work in each invocation.
+"""
+
+from math import prod
+from typing import Any, NamedTuple
+
+from webtensor.compiler.program import Target
+from webtensor.graph.dtypes import FLOAT32
+from webtensor.graph.matmul import Matmul
+from webtensor.graph.node import Node
+from webtensor.graph.reduction import Reduce
+from webtensor.graph.softmax import Softmax
+
+#: The most loop iterations for one invocation. lavapipe silently stops one at 65,535, and the
+#: watchdogs of hardware drivers ask for short kernels too.
+MAX_ITERATIONS = 4096
+
+
+class Variant(NamedTuple):
+    name: str
+    template: str
+    options: tuple[tuple[str, Any], ...]
+
+    def __call__(self, option: str) -> Any:
+        return dict(self.options)[option]
+
+
+VARIANTS: dict[str, Variant] = {}
+
+
+def _variant(name: str, template: str, **options: Any) -> Variant:
+    VARIANTS[name] = Variant(name, template, tuple(options.items()))
+    return VARIANTS[name]
+
+
+MAP = _variant("map", "map.wgsl", workgroup=256)
+REDUCE_TEAM = _variant("reduce/team", "reduce.wgsl", workgroup=256, teams=True)
+REDUCE_SOLO = _variant("reduce/solo", "reduce.wgsl", workgroup=32, teams=False)
+SOFTMAX_TEAM = _variant("softmax/team", "softmax.wgsl", workgroup=256, teams=True)
+SOFTMAX_SOLO = _variant("softmax/solo", "softmax.wgsl", workgroup=16, teams=False)
+MATMUL_TILED_128 = _variant("matmul/tiled128", "matmul_tiled.wgsl", rows=128, columns=128, depth=16)
+MATMUL_TILED_64 = _variant("matmul/tiled64", "matmul_tiled.wgsl", rows=64, columns=64, depth=32)
+MATMUL_REGISTERS = _variant(
+    "matmul/registers", "matmul_registers.wgsl", rows=16, columns=16, depth=4, workgroup=8
+)
+
+
+def choose_variant(core: Node | None, target: Target) -> Variant | None:
+    """The kernel for a task with this core, or None if the core is better decomposed."""
+    if core is None:
+        return MAP
+    match core.op:
+        case Reduce():
+            return REDUCE_SOLO if target.software else REDUCE_TEAM
+        case Softmax(_, axes):
+            return _softmax(core.size, prod(core.shape[axis] for axis in axes), target)
+        case Matmul():
+            return _matmul(core, target)
+    return None
+
+
+def _softmax(size: int, length: int, target: Target) -> Variant | None:
+    """One invocation or one workgroup takes a whole row. A few long rows would leave most idle."""
+    rows = size // length
+    if target.software:
+        return SOFTMAX_SOLO if length <= (MAX_ITERATIONS if rows < 8 else 16384) else None
+    return SOFTMAX_TEAM if length <= (1 << 16 if rows < 64 else 256 * MAX_ITERATIONS) else None
+
+
+def _matmul(core: Node, target: Target) -> Variant | None:
+    """A product with too few rows or columns to fill a tile runs as a fused reduction."""
+    a, b = core.inputs
+    if core.dtype != FLOAT32 or a.ndim < 2 or b.ndim < 2:
+        return None
+    rows, columns = prod(a.shape[:-1]) if b.ndim == 2 else a.shape[-2], b.shape[-1]
+    if min(rows, columns) <= 2 or rows * columns <= 64:
+        return None
+    if target.software:
+        return MATMUL_REGISTERS
+    # Large tiles load less, but there must be enough of them to occupy a big GPU.
+    fills_large_tiles = min(rows, columns) >= 128 and core.size >= 128 * 128 * 128
+    return MATMUL_TILED_128 if fills_large_tiles else MATMUL_TILED_64

@@ -1,0 +1,75 @@
+"""Recording elementwise work: promotion of the operands, casts and `where`."""
+
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from webtensor.graph.dtypes import BOOL, DType, gpu_type, prefer_single, promote
+from webtensor.graph.node import Node, apply, leaf
+from webtensor.graph.primitive import Elementwise
+
+#: A Python number is weak: it takes the dtype of the arrays beside it.
+Operand: TypeAlias = Node | complex
+
+_TYPES = ("f32", "i32", "u32", "i64", "u64", "bool")
+
+
+class Cast(Elementwise):
+    def __init__(self, dtype: DType) -> None:
+        to = gpu_type(dtype)
+        wgsl = {t: "{x}" if t == to else f"{to}_from_{t}({{x}})" for t in _TYPES} if to else {}
+        super().__init__("astype", lambda x: x.astype(dtype), wgsl)
+        self.dtype = dtype
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return self.dtype
+
+
+class Where(Elementwise):
+    def __init__(self) -> None:
+        super().__init__("where", np.where, dict.fromkeys(_TYPES, "select({z}, {y}, {x})"))
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return operands[-1]
+
+    def runs_on_gpu(self, *dtypes: DType) -> bool:
+        return super().runs_on_gpu(*dtypes[1:])
+
+
+cast_to = cache(Cast)
+_where = Where()
+
+
+def cast(operand: Operand, dtype: DType) -> Node:
+    if not isinstance(operand, Node):
+        return leaf(np.array(operand, dtype))
+    return operand if operand.dtype == dtype else apply(cast_to(dtype), operand)
+
+
+def elementwise(op: Elementwise, *operands: Operand) -> Node:
+    """`op` of operands of any dtypes."""
+    kinds = [each.dtype if isinstance(each, Node) else type(each) for each in operands]
+    return apply(op, *map(cast, operands, loop_dtypes(op, *kinds)))
+
+
+def where(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
+    dtype = promote(*(x.dtype if isinstance(x, Node) else x for x in (chosen, otherwise)))
+    return apply(_where, cast(condition, BOOL), cast(chosen, dtype), cast(otherwise, dtype))
+
+
+@cache
+def loop_dtypes(op: Elementwise, *kinds: Any) -> tuple[DType, ...]:
+    """What NumPy would cast the operands to, with float32 and int64 as the defaults.
+
+    Each kind is an array's dtype, or the type of a Python number.
+    """
+    if op.name.startswith("logical_"):
+        return (BOOL,) * len(kinds)
+    strong = [kind for kind in kinds if isinstance(kind, np.dtype)]
+    common = promote(*(kind if isinstance(kind, np.dtype) else kind() for kind in kinds))
+    # NumPy compares int64 with uint64 exactly, which no common dtype could.
+    mixed_signs = {kind.kind for kind in strong} == {"i", "u"} and common.kind == "f"
+    given = kinds if mixed_signs else (common,) * len(kinds)
+    loop = op.ufunc.resolve_dtypes((*given, None))[:-1]
+    return tuple(prefer_single(dtype, common) for dtype in loop)

@@ -1,0 +1,133 @@
+"""Primitives that move elements without changing them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+
+import numpy as np
+
+from webtensor.graph.dtypes import DType, HostArray, gpu_type
+from webtensor.graph.node import Node, apply, common_device, leaf
+from webtensor.graph.primitive import Primitive
+from webtensor.graph.view import Shape, View, contiguous
+
+
+@dataclass(frozen=True)
+class Strided(Primitive):
+    """A view of the operand's elements in C order: any reshape, transpose, slice or broadcast."""
+
+    view: View
+
+    name = "view"
+    fuses = True
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        return self.view.shape, operands[0].dtype
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        return self.view.of(np.ascontiguousarray(operands[0]))
+
+    def work(self, result: Shape, *operands: Shape) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class Update(Primitive):
+    """The first operand, with the second broadcast over one view of it."""
+
+    view: View
+
+    name = "assign"
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        return operands[0].shape, operands[0].dtype
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        base, value = operands
+        return self.overwrite(base.copy(), value)
+
+    def overwrite(self, base: HostArray, value: HostArray) -> HostArray:
+        self.view.of(base)[...] = value
+        return base
+
+    def work(self, result: Shape, *operands: Shape) -> int:
+        return self.view.size
+
+
+@dataclass(frozen=True)
+class Blank(Primitive):
+    """Memory with no contents yet, for updates that will cover all of it."""
+
+    shape: Shape
+    dtype: DType
+
+    name = "allocate"
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        return self.shape, self.dtype
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        return np.empty(self.shape, self.dtype)
+
+    def runs_on_gpu(self, *dtypes: DType) -> bool:
+        return gpu_type(self.dtype) is not None
+
+    def work(self, result: Shape, *operands: Shape) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class Gather(Primitive):
+    """`np.take` of the first operand, at int64 indices that are known or required to be valid."""
+
+    axis: int
+
+    name = "take"
+    fuses = True
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        source, indices = operands
+        shape = (*source.shape[: self.axis], *indices.shape, *source.shape[self.axis + 1 :])
+        return shape, source.dtype
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        source, indices = operands
+        return np.asarray(np.take(source, indices.astype(np.intp, copy=False), self.axis))
+
+    def work(self, result: Shape, *operands: Shape) -> int:
+        return prod(result)
+
+
+def strided(node: Node, view: View) -> Node:
+    return node if view == contiguous(node.shape) else apply(Strided(view), node)
+
+
+def constant(shape: Shape, value: HostArray, device: str) -> Node:
+    """A rank-0 value repeated. It takes no memory until a kernel has to store it."""
+    return strided(leaf(value, device), contiguous(()).broadcast_to(shape))
+
+
+def update(base: Node, view: View, value: Node) -> Node:
+    if 0 in view.shape:
+        return base
+    if view != contiguous(base.shape):
+        return apply(Update(view), base, value)
+    device = common_device(base.device, value.device)
+    if value.shape == base.shape and value.device == device:
+        return value
+    return apply(Strided(contiguous(value.shape).broadcast_to(base.shape)), value, device=device)
+
+
+def concatenate(parts: Sequence[Node], axis: int) -> Node:
+    """Parts of one dtype, each written into its place in a new array."""
+    first = parts[0].shape
+    shape = (*first[:axis], sum(part.shape[axis] for part in parts), *first[axis + 1 :])
+    device = reduce(common_device, (part.device for part in parts))
+    result = apply(Blank(shape, parts[0].dtype), device=device)
+    strides, start = contiguous(shape).strides, 0
+    for part in parts:
+        steps = tuple(0 if n == 1 else step for n, step in zip(part.shape, strides, strict=True))
+        result = update(result, View(part.shape, steps, start * strides[axis]), part)
+        start += part.shape[axis]
+    return result

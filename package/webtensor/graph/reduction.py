@@ -1,0 +1,77 @@
+"""Reductions over axes."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from webtensor.graph.dtypes import FLOAT32, INT64, DType, HostArray
+from webtensor.graph.movement import constant
+from webtensor.graph.node import Node, apply
+from webtensor.graph.primitive import Primitive
+from webtensor.graph.view import Shape
+
+Reduction: TypeAlias = Literal["sum", "prod", "max", "min", "any", "all", "argmax", "argmin"]
+
+_UFUNCS: dict[str, np.ufunc] = {
+    "sum": np.add,
+    "prod": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+    "any": np.logical_or,
+    "all": np.logical_and,
+}
+
+#: Past this many terms, adding float32 one at a time loses digits that users would notice.
+_LONG_SUM = 1024
+
+
+@dataclass(frozen=True)
+class Reduce(Primitive):
+    """Combines elements along sorted `axes`, in the operand's dtype.
+
+    argmax and argmin count positions along those axes in C order, and take the first of equals.
+    """
+
+    name: Reduction
+    axes: tuple[int, ...]
+    keepdims: bool = False
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        (x,) = operands
+        return self._shape(x.shape), INT64 if self.name.startswith("arg") else x.dtype
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        (x,) = operands
+        if self.name in _UFUNCS:
+            wide = np.float64 if self._loses_digits(x) else x.dtype
+            result = _UFUNCS[self.name].reduce(x, self.axes, wide, keepdims=self.keepdims)
+            return np.asarray(result, x.dtype)
+        axis = self.axes[0] if len(self.axes) == 1 else None
+        return np.asarray(getattr(x, self.name)(axis, keepdims=self.keepdims), INT64)
+
+    def length(self, shape: Shape) -> int:
+        """How many elements go into each result."""
+        return prod(shape[axis] for axis in self.axes)
+
+    def _shape(self, shape: Shape) -> Shape:
+        if self.keepdims:
+            return tuple(1 if axis in self.axes else n for axis, n in enumerate(shape))
+        return tuple(n for axis, n in enumerate(shape) if axis not in self.axes)
+
+    def _loses_digits(self, x: HostArray) -> bool:
+        """NumPy sums pairwise only along memory; across it, the error grows with the length."""
+        if self.name != "sum" or x.dtype != FLOAT32 or self.length(x.shape) <= _LONG_SUM:
+            return False
+        return not (x.flags.c_contiguous and self.axes[0] == x.ndim - len(self.axes))
+
+
+def reduce(name: Reduction, x: Node, axes: tuple[int, ...], keepdims: bool = False) -> Node:
+    op = Reduce(name, tuple(sorted(axes)), keepdims)
+    if op.length(x.shape):
+        return apply(op, x)
+    identity = _UFUNCS[name].identity if name in _UFUNCS else None
+    if identity is None:
+        raise ValueError(f"{name}: an axis of shape {x.shape} is empty, so there is no {name}")
+    return constant(op.infer(x)[0], np.array(identity, x.dtype), x.device)

@@ -1,0 +1,46 @@
+// Matrix product for software adapters. Each invocation computes a {{ rows }}x{{ columns }} tile on its own, four
+// deep at a time. A load costs far more than a multiplication there, so the tile is large.
+// The parameters are described in matmul.wgsl.
+{% from "fused.wgsl" import cursor, declarations, entry, fused %}
+{% from "matmul.wgsl" import helpers, locate_tile %}
+{% set across = columns // 4 %}
+
+{{ declarations(parameters, bindings) }}
+{{ cursor(operands, 2) }}
+{{ fused(sink, bindings) }}
+{{ helpers(layouts, ragged, sink) }}
+{{ entry(workgroup) }}
+  let tile = group * {{ workgroup }}u + local;
+  if (tile >= params.tiles) {
+    return;
+  }
+{{ locate_tile(rows, columns) }}
+
+  {% for r in range(rows) %}{% for c in range(across) %}
+  var sum{{ r }}_{{ c }} = vec4(0.0f);
+  {% endfor %}{% endfor %}
+  for (var k = first_k; k < end_k; k += 4u) {
+    {% for c in range(across) %}
+    let b{{ c }} = b_block(starts[1], first_column + {{ 4 * c }}u, k);
+    {% endfor %}
+    {% for r in range(rows) %}
+    {% if r % 4 == 0 %}
+    let a{{ r // 4 }} = a_block(starts[0], first_row + {{ r }}u, k);
+    {% endif %}
+    {% for c in range(across) %}{% for q in range(4) %}
+    sum{{ r }}_{{ c }} = fma(vec4(a{{ r // 4 }}[{{ q }}][{{ r % 4 }}]), b{{ c }}[{{ q }}], sum{{ r }}_{{ c }});
+    {% endfor %}{% endfor %}
+    {% endfor %}
+  }
+
+  // A loop, so that the fused ending is compiled once and not for every vector of the tile.
+  var sums = array<vec4<f32>, {{ rows * across }}>(
+    {% for r in range(rows) %}
+    {% for c in range(across) %}sum{{ r }}_{{ c }}, {% endfor %}
+
+    {% endfor %}
+  );
+  for (var i = 0u; i < {{ rows * across }}u; i++) {
+    store(matrix, first_row + i / {{ across }}u, first_column + i % {{ across }}u * 4u, sums[i]);
+  }
+}
