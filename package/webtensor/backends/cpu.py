@@ -3,7 +3,7 @@
 import numpy as np
 
 from webtensor.graph.dtypes import HostArray
-from webtensor.graph.movement import Update
+from webtensor.graph.movement import Strided, Update
 from webtensor.graph.node import Node
 from webtensor.graph.primitive import compute
 from webtensor.graph.references import is_sole_owner, references_beyond
@@ -18,10 +18,17 @@ def run(nodes: list[Node]) -> None:
     with np.errstate(all="ignore"):
         while nodes:
             node = nodes.pop()
+            if isinstance(node.op, Strided):
+                _put_in_order(node.inputs[0])
             if isinstance(node.op, Update):
                 node.settle(_update(node.op, node))
             elif node.op is not None:
                 node.settle(compute(node))
+
+
+def _put_in_order(node: Node) -> None:
+    """A view needs its base in C order. Keeping that copy spares the next view from making it."""
+    node.host = np.asarray(node.host, order="C")
 
 
 def _update(op: Update, node: Node) -> HostArray:

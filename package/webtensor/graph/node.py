@@ -29,8 +29,8 @@ class Node:
     """
 
     __slots__ = (
-        "ballast", "buffer", "computed_before", "depth", "device", "dtype", "host", "inputs",
-        "op", "serial", "shape",
+        "__weakref__", "ballast", "buffer", "computed_before", "depth", "device", "dtype", "host",
+        "inputs", "op", "serial", "shape",
     )  # fmt: skip
 
     def __init__(

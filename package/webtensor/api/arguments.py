@@ -1,0 +1,136 @@
+"""Turns what users pass into nodes, axes and shapes, and delivers results to `out`."""
+
+import operator
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from webtensor.api.array import Array, value_of, wrap, write
+from webtensor.graph.dtypes import INT64, DType, HostArray, as_dtype, prefer_single
+from webtensor.graph.elementwise import Operand, cast
+from webtensor.graph.node import Node, leaf
+from webtensor.graph.view import Shape, broadcasts_to
+from webtensor.runtime import devices
+
+Axis: TypeAlias = int | Sequence[int] | None
+
+NUMBERS = frozenset({bool, int, float, complex})
+
+
+def snapshot(data: Any, dtype: DType | None = None) -> HostArray:
+    """A private copy. Python's numbers get the default dtypes; anything else keeps its own."""
+    if dtype is not None:
+        return np.array(data, dtype, order="C")
+    host = np.array(data, order="C")
+    if isinstance(data, np.generic | np.ndarray) or not _is_python_data(data):
+        return host.astype(as_dtype(host.dtype), copy=False)
+    brought = _dtypes_within(data)
+    if not brought and host.dtype.kind in "iO":
+        return _as_int64(data, host)
+    return host.astype(prefer_single(as_dtype(host.dtype), *brought), copy=False)
+
+
+def as_node(value: Any, device: str | None = None) -> Node:
+    """An array's value, or other data on this device or the default one."""
+    if isinstance(value, Array):
+        return value_of(value)
+    return leaf(snapshot(value), device or devices.resolve(None))
+
+
+def as_array(value: Any) -> Array:
+    return value if isinstance(value, Array) else wrap(as_node(value), scalar=False)
+
+
+def as_nodes(values: Sequence[Any]) -> list[Node]:
+    """Data beside an array goes wherever that array is."""
+    device = "auto" if any(isinstance(value, Array) for value in values) else None
+    return [as_node(value, device) for value in values]
+
+
+def as_operands(values: Sequence[Any]) -> list[Operand]:
+    """`as_nodes`, but scalars beside an array stay weak."""
+    operands: list[Operand] = []
+    beside_array = False
+    for value in values:
+        if type(value) is Array:
+            operands.append(value_of(value))
+            beside_array = True
+        elif type(value) in NUMBERS:
+            operands.append(value)
+        else:
+            return _mixed_operands(values)
+    return operands if beside_array else [*as_nodes(values)]
+
+
+def as_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    if axis is None or (not ndim and axis in (0, -1)):
+        return tuple(range(ndim))
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+
+
+def as_shape(shape: Any, unknown: bool = False) -> Shape:
+    """With `unknown`, lengths may be negative."""
+    many = isinstance(shape, tuple | list | range) or getattr(shape, "ndim", 0) > 0
+    lengths = tuple(map(operator.index, shape if many else [shape]))
+    if not unknown and any(length < 0 for length in lengths):
+        raise ValueError(f"negative dimensions are not allowed: {lengths}")
+    return lengths
+
+
+def deliver(name: str, result: Node, out: Array | None) -> Array:
+    """The result as a new array, or written to `out` under NumPy's rules."""
+    if out is None:
+        return wrap(result)
+    if not isinstance(out, Array):
+        raise TypeError(f"{name}: out must be a webtensor array, not {type(out).__name__}")
+    if result.dtype != out.dtype and not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise TypeError(
+            f"{name}: cannot cast the {result.dtype} result to the output's {out.dtype} "
+            "with casting rule 'same_kind'"
+        )
+    if result.shape != out.shape and not broadcasts_to(result.shape, out.shape):
+        raise ValueError(
+            f"{name}: a result of shape {result.shape} does not fit an output of shape {out.shape}"
+        )
+    write(out, cast(result, out.dtype))
+    return out
+
+
+def _mixed_operands(values: Sequence[Any]) -> list[Operand]:
+    weak = [isinstance(value, int | float | complex | np.number | np.bool_) for value in values]
+    if all(weak):
+        return [*as_nodes(values)]
+    nodes = iter(as_nodes([v for v, is_weak in zip(values, weak, strict=True) if not is_weak]))
+    return [_number(v) if is_weak else next(nodes) for v, is_weak in zip(values, weak, strict=True)]
+
+
+def _number(scalar: Any) -> complex:
+    """NumPy's scalars, and subclasses of Python's such as enums, as plain numbers."""
+    if isinstance(scalar, bool | np.bool_):
+        return bool(scalar)
+    if isinstance(scalar, int | np.integer):
+        return int(scalar)
+    return float(scalar) if isinstance(scalar, float | np.floating) else complex(scalar)
+
+
+def _is_python_data(data: Any) -> bool:
+    return isinstance(data, int | float | complex | list | tuple | range)
+
+
+def _as_int64(data: Any, host: HostArray) -> HostArray:
+    if host.dtype.kind == "O" and not all(isinstance(item, int) for item in host.flat):
+        raise TypeError(f"webtensor arrays hold numbers and booleans, not this {type(data).__name__}")
+    return host.astype(INT64, copy=False)
+
+
+def _dtypes_within(data: Any) -> set[DType]:
+    """The dtypes of the arrays and NumPy scalars in nested lists."""
+    found: set[DType] = set()
+    level = [data]
+    while not set(map(type, level)) <= NUMBERS:
+        found.update(item.dtype for item in level if hasattr(item, "dtype"))
+        level = list(chain.from_iterable(item for item in level if isinstance(item, list | tuple)))
+    return found

@@ -1,0 +1,217 @@
+"""Array: a view of a cell that points at an immutable node. A write points the cell elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, TypeAlias
+
+from webtensor.graph.dtypes import DType, HostArray
+from webtensor.graph.movement import strided, update
+from webtensor.graph.node import Node
+from webtensor.graph.view import Shape, View, contiguous
+from webtensor.runtime import backlog, reading
+
+Method: TypeAlias = "Callable[..., Array]"
+Operator: TypeAlias = "Callable[[Array, Any], Array]"
+
+
+class Cell:
+    """The memory that views share. `scalar` marks what NumPy would return as a scalar."""
+
+    __slots__ = ("node", "scalar")
+
+    def __init__(self, node: Node, scalar: bool) -> None:
+        self.node = node
+        self.scalar = scalar
+
+
+class Array:
+    """An n-dimensional array, on a GPU or on NumPy. Make one with `asarray`, `zeros` and the like.
+
+    Operations are recorded, and run when a value is read.
+    """
+
+    __slots__ = ("__weakref__", "_cell", "_view", "_writeable")
+    __module__ = "webtensor"
+
+    def __init__(self, cell: Cell, view: View, writeable: bool = True) -> None:
+        self._cell = cell
+        self._view = view
+        self._writeable = writeable
+
+    @property
+    def shape(self) -> Shape:
+        return self._view.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._view.shape)
+
+    @property
+    def size(self) -> int:
+        return self._view.size
+
+    @property
+    def dtype(self) -> DType:
+        return self._cell.node.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def device(self) -> str:
+        """One of "auto", "cpu" and "webgpu"."""
+        return self._cell.node.device
+
+    def numpy(self) -> HostArray:
+        """The values, in a new NumPy array. This runs what is pending, and waits for it."""
+        return reading.read(self._cell.node, self._view)
+
+    async def numpy_async(self) -> HostArray:
+        """`numpy`, for code that cannot block, such as a JavaScript callback."""
+        return await reading.read_async(self._cell.node, self._view)
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def item(self, *index: Any) -> Any:
+        """One element, as a Python number."""
+        return self.numpy().item(*index)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
+        if copy is False:
+            raise ValueError("NumPy cannot share a webtensor array's memory; leave out copy=False")
+        return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth value of an array of shape {self.shape} is ambiguous; "
+                "use a.any() or a.all()"
+            )
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def __complex__(self) -> complex:
+        return complex(self._number())
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return int(self.item())
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        if not self.shape:
+            raise TypeError("iteration over a 0-d array")
+        return map(self.__getitem__, range(self.shape[0]))
+
+    def _number(self) -> Any:
+        if self.size != 1:
+            raise TypeError(f"an array of shape {self.shape} cannot be converted to a Python scalar")
+        return self.item()
+
+    # The remaining methods are the functions of the modules beside this one; see `methods`.
+    __getitem__: ClassVar[Operator]
+    __setitem__: ClassVar[Callable[[Array, Any, Any], None]]
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+    __neg__: ClassVar[Method]
+    __pos__: ClassVar[Method]
+    __abs__: ClassVar[Method]
+    __invert__: ClassVar[Method]
+    __eq__: ClassVar[Operator]  # type: ignore[assignment]
+    __ne__: ClassVar[Operator]  # type: ignore[assignment]
+    __lt__: ClassVar[Operator]
+    __le__: ClassVar[Operator]
+    __gt__: ClassVar[Operator]
+    __ge__: ClassVar[Operator]
+    __add__: ClassVar[Operator]
+    __radd__: ClassVar[Operator]
+    __sub__: ClassVar[Operator]
+    __rsub__: ClassVar[Operator]
+    __mul__: ClassVar[Operator]
+    __rmul__: ClassVar[Operator]
+    __truediv__: ClassVar[Operator]
+    __rtruediv__: ClassVar[Operator]
+    __floordiv__: ClassVar[Operator]
+    __rfloordiv__: ClassVar[Operator]
+    __mod__: ClassVar[Operator]
+    __rmod__: ClassVar[Operator]
+    __pow__: ClassVar[Operator]
+    __rpow__: ClassVar[Operator]
+    __matmul__: ClassVar[Operator]
+    __rmatmul__: ClassVar[Operator]
+    __and__: ClassVar[Operator]
+    __rand__: ClassVar[Operator]
+    __or__: ClassVar[Operator]
+    __ror__: ClassVar[Operator]
+    __xor__: ClassVar[Operator]
+    __rxor__: ClassVar[Operator]
+    __lshift__: ClassVar[Operator]
+    __rlshift__: ClassVar[Operator]
+    __rshift__: ClassVar[Operator]
+    __rrshift__: ClassVar[Operator]
+    T: Array
+    mT: Array
+    all: ClassVar[Method]
+    any: ClassVar[Method]
+    argmax: ClassVar[Method]
+    argmin: ClassVar[Method]
+    astype: ClassVar[Method]
+    clip: ClassVar[Method]
+    copy: ClassVar[Method]
+    flatten: ClassVar[Method]
+    max: ClassVar[Method]
+    mean: ClassVar[Method]
+    min: ClassVar[Method]
+    prod: ClassVar[Method]
+    ravel: ClassVar[Method]
+    reshape: ClassVar[Method]
+    round: ClassVar[Method]
+    squeeze: ClassVar[Method]
+    std: ClassVar[Method]
+    sum: ClassVar[Method]
+    swapaxes: ClassVar[Method]
+    take: ClassVar[Method]
+    to_device: ClassVar[Method]
+    transpose: ClassVar[Method]
+    var: ClassVar[Method]
+
+
+def wrap(node: Node, scalar: bool = True) -> Array:
+    """A new array. With rank 0 it stands for a NumPy scalar, unless `scalar` is false."""
+    if node.depth > backlog.SHALLOW:
+        backlog.bound(node)
+    return Array(Cell(node, scalar and not node.shape), contiguous(node.shape))
+
+
+def value_of(array: Array) -> Node:
+    """The array's contents at this moment."""
+    return strided(array._cell.node, array._view)
+
+
+def view_of(array: Array, view: View) -> Array:
+    """Another view of the same memory. One that repeats elements cannot be written to."""
+    return Array(array._cell, view, array._writeable and view.distinct >= view.size)
+
+
+def write(array: Array, value: Node) -> None:
+    """Stores a value of the array's dtype, which broadcasts to its shape."""
+    if not array._writeable:
+        raise ValueError("assignment destination is read-only: it is a broadcast view")
+    array._cell.node = update(array._cell.node, array._view, value)
+    backlog.bound(array._cell.node)

@@ -1,0 +1,146 @@
+"""Making arrays, and copying them to another dtype or device."""
+
+from typing import Any
+
+import numpy as np
+
+from webtensor.api.arguments import as_array, as_node, as_shape, snapshot
+from webtensor.api.array import Array, value_of, wrap
+from webtensor.api.joining import stack
+from webtensor.api.shapes import broadcast_to
+from webtensor.graph.dtypes import FLOAT32, INT64, DType, HostArray, as_dtype
+from webtensor.graph.elementwise import cast
+from webtensor.graph.movement import constant
+from webtensor.graph.node import leaf
+from webtensor.runtime import devices
+from webtensor.runtime.evaluation import moved
+
+__all__ = [
+    "arange", "array", "asarray", "astype", "copy", "empty", "empty_like", "eye", "full",
+    "full_like", "linspace", "ones", "ones_like", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+def asarray(
+    a: Any, dtype: Any = None, *, device: str | None = None, copy: bool | None = None
+) -> Array:
+    """An array of the data, which is copied unless it is a webtensor array already.
+
+    NumPy data keeps its dtype. Python floats become float32, and Python ints int64.
+    """
+    wanted = None if dtype is None else as_dtype(dtype)
+    if copy is False and not isinstance(a, Array):
+        raise ValueError("asarray: data is always copied on the way in; leave out copy=False")
+    if isinstance(a, list | tuple) and set(map(type, a)) == {Array}:
+        a = stack(a)
+    if not isinstance(a, Array):
+        return _from_host(snapshot(a, wanted), device)
+    result = astype(a, a.dtype if wanted is None else wanted, copy=bool(copy), device=device)
+    if copy is False and result is not a:
+        raise ValueError("asarray: changing the dtype or device needs a copy, but copy=False")
+    return result
+
+
+def array(
+    object: Any, dtype: Any = None, *, device: str | None = None, copy: bool | None = True
+) -> Array:
+    """`asarray`, but a copy by default."""
+    return asarray(object, dtype, device=device, copy=copy)
+
+
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: str | None = None) -> Array:
+    x, dtype = as_array(x), as_dtype(dtype)
+    result = wrap(cast(value_of(x), dtype), scalar=False) if copy or dtype != x.dtype else x
+    return result if device is None else to_device(result, device)
+
+
+def copy(a: Any) -> Array:
+    """An independent array. No data moves until one of the two is written to."""
+    return wrap(as_node(a), scalar=False)
+
+
+def to_device(x: Array, device: str, /) -> Array:
+    """The array itself if it is on that device already, and otherwise a copy there."""
+    device = devices.resolve(device)
+    return x if device == x.device else wrap(moved(value_of(x), device), scalar=False)
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    shape = as_shape(shape)
+    if isinstance(fill_value, Array) or np.ndim(fill_value):
+        return copy(broadcast_to(asarray(fill_value, dtype, device=device), shape))
+    value = snapshot(fill_value, None if dtype is None else as_dtype(dtype))
+    return wrap(constant(shape, value, devices.resolve(device)), scalar=False)
+
+
+def zeros(shape: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    return full(shape, 0, _or_float32(dtype), device=device)
+
+
+def ones(shape: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    return full(shape, 1, _or_float32(dtype), device=device)
+
+
+def empty(shape: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    """An array whose contents are not specified."""
+    return zeros(shape, dtype, device=device)
+
+
+def full_like(a: Any, fill_value: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    a = as_array(a)
+    return full(a.shape, fill_value, a.dtype if dtype is None else dtype, device=device or a.device)
+
+
+def zeros_like(a: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    return full_like(a, 0, dtype, device=device)
+
+
+def ones_like(a: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    return full_like(a, 1, dtype, device=device)
+
+
+def empty_like(prototype: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+    return zeros_like(prototype, dtype, device=device)
+
+
+def arange(
+    start: Any, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: str | None = None
+) -> Array:
+    """Values from `start` up to `stop`. Floats are computed in float64 and rounded once."""
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    start, stop, step = (x.item() if hasattr(x, "item") else x for x in bounds)
+    whole = all(isinstance(x, int) for x in (start, stop, step))
+    dtype = (INT64 if whole else FLOAT32) if dtype is None else as_dtype(dtype)
+    values = np.arange(start, stop, step, np.float64 if dtype.kind == "f" else dtype)
+    return _from_host(values.astype(dtype, copy=False), device)
+
+
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    *,
+    dtype: Any = None,
+    device: str | None = None,
+) -> Array:
+    """`num` evenly spaced values, computed in float64 and rounded once."""
+    ends = [np.asarray(end) * np.float64(1) for end in (start, stop)]
+    default = np.complex64 if any(map(np.iscomplexobj, ends)) else FLOAT32
+    values = np.linspace(ends[0], ends[1], num, endpoint, dtype=as_dtype(dtype or default))
+    return _from_host(values, device)
+
+
+def eye(
+    N: int, M: int | None = None, k: int = 0, dtype: Any = None, *, device: str | None = None
+) -> Array:
+    """Ones on the `k`th diagonal, and zeros elsewhere."""
+    return _from_host(np.eye(N, M, k, _or_float32(dtype)), device)
+
+
+def _or_float32(dtype: Any) -> DType:
+    return FLOAT32 if dtype is None else as_dtype(dtype)
+
+
+def _from_host(values: HostArray, device: str | None) -> Array:
+    return wrap(leaf(values, devices.resolve(device)), scalar=False)

@@ -1,0 +1,64 @@
+"""Brings evaluated nodes from the GPU, together with the checks that they depend on."""
+
+from collections.abc import Collection
+
+from webtensor.compiler.gpu_types import nbytes
+from webtensor.graph.dtypes import HostArray, stored_dtype
+from webtensor.graph.node import Node
+from webtensor.runtime import devices
+from webtensor.runtime.gpu import Gpu
+from webtensor.runtime.pool import Buffer, Check
+
+_FLAG_BYTES = 4
+_MAX_UNREAD_CHECKS = 64
+
+
+class Download:
+    """One read for several nodes: `parts` is what to ask for, and `values` unpacks the answer."""
+
+    def __init__(self, nodes: Collection[Node], checks: Collection[Check] = ()) -> None:
+        self._nodes = nodes
+        self._checks = dict.fromkeys([*checks, *(c for node in nodes for c in node.buffer.checks)])
+        self._flags = {check: check.flag for check in self._checks if check.flag}
+        self.parts: list[tuple[Buffer, int]] = [(node.buffer, nbytes(node)) for node in nodes]
+        self.parts += [(flag, _FLAG_BYTES) for flag in self._flags.values()]
+
+    def record_checks(self, data: HostArray) -> None:
+        verdicts = data[data.size - _FLAG_BYTES * len(self._flags) :: _FLAG_BYTES]
+        for check, holds in zip(self._flags, verdicts, strict=True):
+            check.flag, check.failed = None, not holds
+
+    def values(self, data: HostArray) -> list[HostArray]:
+        self.record_checks(data)
+        for check in self._checks:
+            if check.failed:
+                raise check.requirement.error(check.requirement.message)
+        values, start = [], 0
+        for node in self._nodes:
+            stored = data[start : start + nbytes(node)].view(stored_dtype(node.dtype))
+            values.append(stored.reshape(node.shape).astype(node.dtype, copy=len(self._nodes) > 1))
+            start += nbytes(node)
+        return values
+
+
+def to_host(nodes: Collection[Node]) -> None:
+    """Gives nodes that are only on the GPU a copy on the host, in as few reads as fit."""
+    waiting = list(nodes)
+    while waiting:
+        gpu, batch = devices.open_gpu(), [waiting.pop()]
+        room = gpu.target.max_bytes - nbytes(batch[0])
+        while waiting and (room := room - nbytes(waiting[-1])) >= 0:
+            batch.append(waiting.pop())
+        download = Download(batch)
+        for node, value in zip(batch, download.values(gpu.read(download.parts)), strict=True):
+            node.host = value
+
+
+def limit_checks(gpu: Gpu, nodes: list[Node]) -> None:
+    """Reads verdicts that have piled up, as they do in a loop that never reads a result."""
+    for node in nodes:
+        if len(node.buffer.checks) > _MAX_UNREAD_CHECKS and gpu.backend.can_block():
+            download = Download((), node.buffer.checks)
+            if download.parts:
+                download.record_checks(gpu.read(download.parts))
+            node.buffer.checks = tuple(check for check in node.buffer.checks if check.failed)[:1]
