@@ -70,8 +70,15 @@ class Program:
         key = []
         for length in shape:
             start, stop = sorted(self.random.randint(0, length) for _ in range(2))
-            options = [slice(None), slice(None, None, -1), slice(start, stop + 1), slice(1, None, 2)]
-            key.append(self.random.choice([*options, slice(None), start - 1 if length else options[0]]))
+            options = [
+                slice(None),
+                slice(None, None, -1),
+                slice(start, stop + 1),
+                slice(1, None, 2),
+            ]
+            key.append(
+                self.random.choice([*options, slice(None), start - 1 if length else options[0]])
+            )
         if self.random.random() < 0.2:
             key.insert(self.random.randint(0, len(key)), None)
         return (*key, ...)
@@ -106,7 +113,9 @@ class Program:
 
     def reduce(self):
         pair = self.pick()
-        name = self.random.choice(["sum", "sum", "max", "argmin", "any"] if pair[1].size else ["sum"])
+        name = self.random.choice(
+            ["sum", "sum", "max", "argmin", "any"] if pair[1].size else ["sum"]
+        )
         axes = tuple(axis for axis in range(pair[1].ndim) if self.random.random() < 0.5)
         axis = (axes or [None])[0] if name == "argmin" else axes
         keepdims = self.random.random() < 0.5
@@ -150,8 +159,11 @@ class Program:
         def write(xp, x, y):
             if style == "+=":
                 x[key] += y
+            elif style == "=":
+                # In one dimension NumPy can read what it has just written, when the steps differ.
+                x[key] = y.copy() if xp is np else y
             else:
-                x[key] = y if style == "=" else x[key] - y
+                x[key] = x[key] - y
 
         if pair[1].flags.writeable and np.abs(value[1]).max(initial=0) < 100:
             self.both(f"write {key} {style}", write, pair, value)

@@ -122,7 +122,9 @@ def _is_python_data(data: Any) -> bool:
 
 def _as_int64(data: Any, host: HostArray) -> HostArray:
     if host.dtype.kind == "O" and not all(isinstance(item, int) for item in host.flat):
-        raise TypeError(f"webtensor arrays hold numbers and booleans, not this {type(data).__name__}")
+        raise TypeError(
+            f"webtensor arrays hold numbers and booleans, not this {type(data).__name__}"
+        )
     return host.astype(INT64, copy=False)
 
 

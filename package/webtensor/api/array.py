@@ -122,7 +122,9 @@ class Array:
 
     def _number(self) -> Any:
         if self.size != 1:
-            raise TypeError(f"an array of shape {self.shape} cannot be converted to a Python scalar")
+            raise TypeError(
+                f"an array of shape {self.shape} cannot be converted to a Python scalar"
+            )
         return self.item()
 
     # The remaining methods are the functions of the modules beside this one; see `methods`.

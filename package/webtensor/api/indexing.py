@@ -43,7 +43,9 @@ def getitem(array: Array, key: Any) -> Array:
     together = [i for i, entry in enumerate(entries) if i == position or type(entry) is int]
     if together[-1] - together[0] < len(together):
         return result
-    return moveaxis(result, range(axes[position], axes[position] + indices.ndim), range(indices.ndim))
+    return moveaxis(
+        result, range(axes[position], axes[position] + indices.ndim), range(indices.ndim)
+    )
 
 
 def setitem(array: Array, key: Any, value: Any) -> None:

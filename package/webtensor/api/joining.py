@@ -50,7 +50,9 @@ def stack(
             raise ValueError(f"stack: all arrays need the same shape, not {first} and {part.shape}")
     axis = normalize_axis_index(axis, len(first) + 1)
     view = contiguous(first).insert(axis, (1,))
-    return deliver("stack", movement.concatenate([movement.strided(x, view) for x in parts], axis), out)
+    return deliver(
+        "stack", movement.concatenate([movement.strided(x, view) for x in parts], axis), out
+    )
 
 
 def _parts(name: str, arrays: Sequence[Any], dtype: Any) -> list[Node]:

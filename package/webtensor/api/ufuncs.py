@@ -60,7 +60,8 @@ class Comparison(Ufunc):
             limits = np.iinfo(x.dtype)
             if not limits.min <= y <= limits.max or (y % 1 and op not in _MIRRORED):
                 # Every integer of this dtype gets the same answer.
-                return constant(x.shape, np.array(op.function(0, y, dtype=object), bool), x.device)
+                side = -1.0 if y < 0 else 1.0 if y > 0 else math.nan
+                return constant(x.shape, np.array(op.function(0.0, side)), x.device)
             y = math.ceil(y) if op in (functions.less, functions.greater_equal) else math.floor(y)
         return elementwise(op, x, y)
 

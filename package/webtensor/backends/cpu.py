@@ -37,6 +37,11 @@ def _update(op: Update, node: Node) -> HostArray:
     assert base.host is not None and value.host is not None
     if value.host.base is base.host:
         value.host = value.host.copy()
-    if unshared and is_sole_owner(base, "host") and base.host.flags["CA"] and base.host.base is None:
+    if (
+        unshared
+        and is_sole_owner(base, "host")
+        and base.host.flags["CA"]
+        and base.host.base is None
+    ):
         return op.overwrite(base.host, value.host)
     return op.numpy(base.host, value.host)

@@ -121,7 +121,14 @@ class Builder:
         words = list(self._parameters.values())
         written, view, _ = task.targets[0]
         return Launch(
-            kernel, self._buffers, words, workgroups, written, task.overwrites, task.ops(), view.shape
+            kernel,
+            self._buffers,
+            words,
+            workgroups,
+            written,
+            task.overwrites,
+            task.ops(),
+            view.shape,
         )
 
     def _block(

@@ -34,7 +34,12 @@ class Node:
     )  # fmt: skip
 
     def __init__(
-        self, op: Primitive | None, inputs: tuple[Node, ...], shape: Shape, dtype: DType, device: str
+        self,
+        op: Primitive | None,
+        inputs: tuple[Node, ...],
+        shape: Shape,
+        dtype: DType,
+        device: str,
     ) -> None:
         depth = ballast = 0
         for operand in inputs:

@@ -36,7 +36,9 @@ class Require(Primitive):
         return 0
 
 
-def require(value: Node, valid: Callable[[Node], Node], error: type[Exception], message: str) -> Node:
+def require(
+    value: Node, valid: Callable[[Node], Node], error: type[Exception], message: str
+) -> Node:
     """`value`, provided that `valid` is true for every element."""
     holds = reduce("all", valid(value), tuple(range(value.ndim)))
     return apply(Require(error, message), value, holds)

@@ -47,7 +47,9 @@ def explain_auto(found: Gpu | str) -> str:
     if not found.backend.adapter.software:
         return "Large work runs on the GPU, and small work on NumPy."
     if _IN_BROWSER:
-        return "The adapter is software, so it gets only large matrix products. The rest is NumPy's."
+        return (
+            "The adapter is software, so it gets only large matrix products. The rest is NumPy's."
+        )
     return "The adapter is software and slower than NumPy, so everything runs on NumPy."
 
 
