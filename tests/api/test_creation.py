@@ -9,7 +9,8 @@ import pytest
 import webtensor as wt
 from tests.checks import assert_equal
 
-EVERY_DTYPE = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64", "complex64", "complex128"]
+EVERY_DTYPE = ["bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))]
+EVERY_DTYPE += ["float16", "float32", "float64", "complex64", "complex128"]
 
 
 @pytest.mark.parametrize("dtype", EVERY_DTYPE)

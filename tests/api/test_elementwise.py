@@ -9,7 +9,19 @@ import webtensor as wt
 from tests.checks import assert_equal, whole
 
 COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
-INTEGER_OPERATORS = ["add", "sub", "mul", "floordiv", "mod", "pow", "and_", "or_", "xor", "lshift", "rshift"]
+INTEGER_OPERATORS = [
+    "add",
+    "sub",
+    "mul",
+    "floordiv",
+    "mod",
+    "pow",
+    "and_",
+    "or_",
+    "xor",
+    "lshift",
+    "rshift",
+]
 
 
 @pytest.mark.parametrize(

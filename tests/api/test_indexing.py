@@ -35,6 +35,11 @@ def test_an_index_array_among_basic_indices(device, key):
     assert_equal(x[key(wt.asarray(INDICES + 1, "int32") - 1)], a[key(INDICES)])
 
 
+def test_take_from_a_reshape_that_copied(device):
+    x, a = whole(4, 6)
+    assert_equal(x.T.reshape(-1)[[5, 2, 7]], a.T.reshape(-1)[[5, 2, 7]])
+
+
 def test_lists_and_empty_indices(device):
     x, a = whole(3, 4)
     assert_equal(x[[2, 0]], a[[2, 0]])

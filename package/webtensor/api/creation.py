@@ -111,7 +111,7 @@ def arange(
     start, stop, step = (x.item() if hasattr(x, "item") else x for x in bounds)
     whole = all(isinstance(x, int) for x in (start, stop, step))
     dtype = (INT64 if whole else FLOAT32) if dtype is None else as_dtype(dtype)
-    values = np.arange(start, stop, step, np.float64 if dtype.kind == "f" else dtype)
+    values = np.arange(start, stop, step, dtype=np.float64 if dtype.kind == "f" else dtype)
     return _from_host(values.astype(dtype, copy=False), device)
 
 

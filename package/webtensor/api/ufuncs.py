@@ -77,8 +77,7 @@ _MIRRORED = {
 class Power(Ufunc):
     def _record(self, *operands: Operand) -> Node:
         base, exponent = operands
-        kinds = [x.dtype if isinstance(x, Node) else type(x) for x in operands]
-        dtype = loop_dtypes(self._op, *kinds)[0]
+        dtype = loop_dtypes(self._op, *operands)[0]
         shortcut = None if isinstance(exponent, Node) else _SHORTCUTS.get(exponent)
         if shortcut and (dtype.kind == "f" or shortcut is functions.square):
             return apply(shortcut, cast(base, dtype))

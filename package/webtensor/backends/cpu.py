@@ -32,16 +32,13 @@ def _put_in_order(node: Node) -> None:
 
 
 def _update(op: Update, node: Node) -> HostArray:
+    """In place, if nothing else can see the old contents."""
     unshared = references_beyond(node.inputs)[0] == 0
     base, value = node.inputs
-    assert base.host is not None and value.host is not None
-    if value.host.base is base.host:
+    if value.host is not None and value.host.base is base.host:
         value.host = value.host.copy()
-    if (
-        unshared
-        and is_sole_owner(base, "host")
-        and base.host.flags["CA"]
-        and base.host.base is None
-    ):
+    unshared = unshared and is_sole_owner(base, "host")
+    assert base.host is not None and value.host is not None
+    if unshared and base.host.flags["CA"] and base.host.base is None:
         return op.overwrite(base.host, value.host)
     return op.numpy(base.host, value.host)

@@ -67,7 +67,7 @@ def whole(node: Node) -> Access:
 
 
 def walk(roots: Iterable[Expr]) -> list[Expr]:
-    """Each distinct expression once, after its arguments. A kernel's size limit bounds the depth."""
+    """Each distinct expression once, after its arguments. `Task.fits` bounds the depth."""
     seen: dict[Expr, None] = {}
 
     def visit(expr: Expr) -> None:
@@ -102,8 +102,8 @@ def rewrite(roots: Sequence[Expr], change: Callable[[Access], Expr | None]) -> l
             new[expr] = changed
         elif isinstance(expr, Lookup):
             source = change(expr.source)
-            if not isinstance(source, Access) or isinstance(source.node, Scalar):
-                return None
+            if not isinstance(source, Access) or source.node is not expr.source.node:
+                return None  # The stride describes that node's memory and no other's.
             new[expr] = replace(expr, source=source, args=(new[expr.args[0]],))
         else:
             new[expr] = replace(expr, args=tuple(new[arg] for arg in expr.args))

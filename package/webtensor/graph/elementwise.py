@@ -1,6 +1,6 @@
 """Recording elementwise work: promotion of the operands, casts and `where`."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,8 +49,13 @@ def cast(operand: Operand, dtype: DType) -> Node:
 
 def elementwise(op: Elementwise, *operands: Operand) -> Node:
     """`op` of operands of any dtypes."""
-    kinds = [each.dtype if isinstance(each, Node) else type(each) for each in operands]
-    return apply(op, *map(cast, operands, loop_dtypes(op, *kinds)))
+    return apply(op, *map(cast, operands, loop_dtypes(op, *operands)))
+
+
+def loop_dtypes(op: Elementwise, *operands: Operand) -> tuple[DType, ...]:
+    """What NumPy would cast the operands to, with float32 and int64 as the defaults."""
+    kinds: list[Any] = [each.dtype if isinstance(each, Node) else type(each) for each in operands]
+    return _loop_dtypes(op, *kinds)
 
 
 def where(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
@@ -58,12 +63,9 @@ def where(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
     return apply(_where, cast(condition, BOOL), cast(chosen, dtype), cast(otherwise, dtype))
 
 
-@cache
-def loop_dtypes(op: Elementwise, *kinds: Any) -> tuple[DType, ...]:
-    """What NumPy would cast the operands to, with float32 and int64 as the defaults.
-
-    Each kind is an array's dtype, or the type of a Python number.
-    """
+@lru_cache(maxsize=None, typed=True)  # Untyped, `float` would equal the dtype float64.
+def _loop_dtypes(op: Elementwise, *kinds: Any) -> tuple[DType, ...]:
+    """Each kind is an array's dtype, or the type of a Python number."""
     if op.name.startswith("logical_"):
         return (BOOL,) * len(kinds)
     strong = [kind for kind in kinds if isinstance(kind, np.dtype)]

@@ -55,7 +55,7 @@ class Node:
         self.inputs = inputs
         self.shape = shape
         self.dtype = dtype
-        self.device = device
+        self.device: str = device
         self.depth: int = depth
         self.ballast: int = ballast
         self.serial = next(_serials)

@@ -38,7 +38,7 @@ def moved(node: Node, device: str) -> Node:
 
 
 def _evaluate(roots: list[Node], max_bytes: int | None) -> None:
-    """A huge value is no obstacle while it is fused away, so `max_bytes` applies only on a retry."""
+    """A huge value is no obstacle if it is fused away, so `max_bytes` applies only on a retry."""
     for on_gpu, results in _stages(roots, max_bytes):
         if not on_gpu:
             _on_cpu(results)
