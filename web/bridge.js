@@ -1,6 +1,9 @@
 // The JavaScript half of the WebGPU backend. Python evaluates this file, and calls the function
 // that is its value. A call through Pyodide costs tens of microseconds, so a whole Program arrives
 // as one stream of numbers, and buffers and pipelines are known to Python by number only.
+//
+// A promise that Python waits for resolves to an Error instead of rejecting. Pyodide hands every
+// rejection to sys.excepthook, so a notebook would show even the ones that Python catches.
 
 (() => {
   const LIMITS = [
@@ -85,10 +88,8 @@
       const outcome = this.#unconfirmed.get(number);
       this.#unconfirmed.delete(number);
       const error = await outcome;
-      if (error) {
-        this.#objects.delete(number);
-        throw error;
-      }
+      if (error) this.#objects.delete(number);
+      return error;
     }
 
     free(number) {
@@ -143,13 +144,10 @@
         this.#device.queue.submit([encoder.finish()]);
         return staging;
       });
-      const refused = await staging.mapAsync(GPUMapMode.READ).catch(failure);
+      const refused = await staging?.mapAsync(GPUMapMode.READ).catch(failure);
       const error = await this.#broken ?? await outcome ?? refused;
-      if (error) {
-        staging.destroy();
-        throw error;
-      }
-      return staging;
+      if (error) staging?.destroy();
+      return error ?? staging;
     }
 
     collect(staging, target) {
@@ -158,9 +156,8 @@
     }
 
     async wait() {
-      await this.#device.queue.onSubmittedWorkDone();
-      const error = await this.#broken;
-      if (error) throw error;
+      const refused = await this.#device.queue.onSubmittedWorkDone().catch(failure);
+      return await this.#broken ?? refused;
     }
 
     /** Returns what `action` returns, and a promise of the error that it caused, or null. */
@@ -201,7 +198,10 @@
       if (!this.#layouts.has(access)) {
         const entries = [
           { type: "uniform", hasDynamicOffset: true },
-          ...Array.from(access, (mode) => ({ type: mode === "w" ? "storage" : "read-only-storage" })),
+          ...Array.from(
+            access,
+            (mode) => ({ type: mode === "w" ? "storage" : "read-only-storage" }),
+          ),
         ].map((buffer, binding) => ({ binding, buffer, visibility: GPUShaderStage.COMPUTE }));
         this.#layouts.set(access, this.#device.createBindGroupLayout({ entries }));
       }
@@ -224,7 +224,7 @@
     }
   }
 
-  return async function connect(defaultLimits, parameterWindow) {
+  async function connect(defaultLimits, parameterWindow) {
     if (!navigator.gpu) {
       throw new Error(
         "This browser offers no WebGPU here. It needs a recent Chrome, Edge, Firefox or Safari, " +
@@ -241,5 +241,7 @@
     const asked = defaultLimits ? [] : LIMITS;
     const requiredLimits = Object.fromEntries(asked.map((name) => [name, adapter.limits[name]]));
     return new Bridge(adapter, await adapter.requestDevice({ requiredLimits }), parameterWindow);
-  };
+  }
+
+  return (...settings) => connect(...settings).catch((error) => new Error(error.message));
 })();

@@ -150,7 +150,11 @@ def test_bitwise_operations(device, dtype):
 def test_shifts_by_any_count(device, dtype):
     x, y = operands(dtype)
     y[-COUNT:] = np.arange(COUNT) % 70
-    check("bitwise_left_shift bitwise_right_shift", x, y)
+    # Pyodide's NumPy reads only the low 32 bits of a count, so it is asked with the width instead.
+    bounded = np.where((y >= 0) & (y < 70), y, 64).astype(dtype)
+    counts = y if device == "webgpu" else bounded
+    for name in ("bitwise_left_shift", "bitwise_right_shift"):
+        assert_identical(getattr(wt, name)(x, counts), getattr(np, name)(x, bounded), name)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

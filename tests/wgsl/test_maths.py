@@ -71,13 +71,18 @@ def logistic(x):
     return 1 / (1 + np.exp(-x))
 
 
+def acosh(x):
+    """Pyodide's C library returns numbers for some x below -1."""
+    return np.where(x < 1, np.nan, np.acosh(x))
+
+
 def gated(gate):
     return lambda x: np.where(x == -np.inf, -0.0, x * gate(x))
 
 
 @pytest.mark.parametrize("name", ONE_OPERAND.split())
 def test_functions_of_one_operand(gpu, name):
-    assert_accurate(getattr(wt, name), getattr(np, name), samples())
+    assert_accurate(getattr(wt, name), acosh if name == "acosh" else getattr(np, name), samples())
 
 
 @pytest.mark.parametrize("name", ["pow", "atan2", "hypot"])

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -80,22 +80,22 @@ def _start(
             "packages": _PACKAGES,
         },
     }
-    command = [
-        find_deno_bin(),
-        "run",
-        "--no-config",
-        "--no-prompt",
-        "--node-modules-dir=manual",
-        "--unstable-webgpu",
-        "--allow-env=WEBTENSOR_*",
-        f"--allow-read={_listed([runner, pyodide.parent, library, *wheels, *shared])}",
-        f"--allow-write={_listed([cwd])}",
-        str(runner / "main.ts"),
-        json.dumps(job, default=os.fspath),
-    ]
+    # They go in a file because Deno's flags cannot name a path that has a comma.
+    permissions = {
+        "env": ["WEBTENSOR_*"],
+        "read": [runner, pyodide.parent, library, *wheels, *shared],
+        "write": [cwd],
+    }
+    settings = {"permissions": {"default": permissions}, "lock": False, "nodeModulesDir": "manual"}
     # Mesa prints errors when XDG_RUNTIME_DIR is unset, as it is in containers.
     quiet = {"DENO_NO_UPDATE_CHECK": "1", "XDG_RUNTIME_DIR": str(cache.root())}
-    return subprocess.call(command, env=quiet | dict(os.environ))
+    with TemporaryDirectory() as scratch:
+        config = Path(scratch, "deno.json")
+        config.write_text(json.dumps(settings, default=os.fspath), encoding="utf-8")
+        command = [find_deno_bin(), "run", "--quiet", "--no-prompt", "--unstable-webgpu"]
+        command += [f"--config={config}", "--permission-set", str(runner / "main.ts")]
+        command.append(json.dumps(job, default=os.fspath))
+        return subprocess.call(command, env=quiet | dict(os.environ))
 
 
 def _outermost(folders: set[Path]) -> list[Path]:
@@ -107,8 +107,3 @@ def _inside(path: Path) -> str:
     if path == path.parent:
         raise SetupError(f"cannot share {path} with Pyodide: work in a folder below it")
     return str(PurePosixPath("/", *path.parts[1:]))
-
-
-def _listed(paths: Iterable[Path]) -> str:
-    """Paths as a Deno permission lists them, where a comma in a name is doubled."""
-    return ",".join(str(path).replace(",", ",,") for path in paths)

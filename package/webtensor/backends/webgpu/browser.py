@@ -41,17 +41,10 @@ class BrowserBackend:
 
     def read(self, parts: Sequence[tuple[int, int]]) -> HostArray:
         self._need_to_block()
-        data: HostArray = run_sync(self.read_async(parts))
-        return data
+        return self._collect(_block(self._stage(parts)), parts)
 
     async def read_async(self, parts: Sequence[tuple[int, int]]) -> HostArray:
-        data = np.empty(sum(nbytes for _, nbytes in parts), np.uint8)
-        try:
-            staging = await self._bridge.stage(array("I", [n for part in parts for n in part]))
-        except JsException as error:
-            raise _translated(error) from None
-        self._bridge.collect(staging, data)
-        return data
+        return self._collect(_checked(await self._stage(parts)), parts)
 
     def compile(self, source: str, writable: tuple[bool, ...]) -> int:
         access = "".join("w" if writes else "r" for writes in writable)
@@ -67,6 +60,14 @@ class BrowserBackend:
         self._need_to_block()
         _block(self._bridge.wait())
 
+    def _stage(self, parts: Sequence[tuple[int, int]]) -> Any:
+        return self._bridge.stage(array("I", [number for part in parts for number in part]))
+
+    def _collect(self, staging: Any, parts: Sequence[tuple[int, int]]) -> HostArray:
+        data = np.empty(sum(nbytes for _, nbytes in parts), np.uint8)
+        self._bridge.collect(staging, data)
+        return data
+
     def _created(self, number: int) -> int:
         """Waits to hear that the object is valid. Unheard, a failure surfaces at the next read."""
         if can_run_sync():
@@ -79,11 +80,11 @@ class BrowserBackend:
 
 
 def _block(promise: Awaitable[Any]) -> Any:
-    try:
-        return run_sync(promise)
-    except JsException as error:
-        raise _translated(error) from None
+    return _checked(run_sync(promise))
 
 
-def _translated(error: Any) -> Exception:
-    return MemoryError(error.message) if error.name == "MemoryError" else DeviceError(error.message)
+def _checked(outcome: Any) -> Any:
+    """Raises the error that one of the bridge's promises resolved to."""
+    if isinstance(outcome, JsException):
+        raise (MemoryError if outcome.name == "MemoryError" else DeviceError)(outcome.message)
+    return outcome
