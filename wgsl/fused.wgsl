@@ -41,18 +41,13 @@ fn main(
 {# Which of the workgroup's teams an invocation is in, and its place there. Neighbouring
    invocations should read neighbouring memory: so either they are team mates, or, `across_rows`,
    they are in neighbouring teams. #}
-{% macro team_position(workgroup, teams, across_rows) %}
-  {% if not teams %}
-  let job = group * {{ workgroup }}u + local;
-  const team = 1u;
-  const member = 0u;
-  {% elif across_rows %}
+{% macro team_position(workgroup, across_rows) %}
   let team = params.team;
+  {% if across_rows %}
   let mate_distance = {{ workgroup }}u / team;
   let job = group * mate_distance + local % mate_distance;
   let member = local / mate_distance;
   {% else %}
-  let team = params.team;
   const mate_distance = 1u;
   let job = group * ({{ workgroup }}u / team) + local / team;
   let member = local % team;
@@ -72,13 +67,27 @@ fn main(
   {{ value }} = shared_values[local - member * mate_distance];
 {%- endmacro %}
 
+{# Takes `step` from `first` to `end` in strides of `team`. The body is given a count, and does that
+   many strides at once: it hides the wait for memory on hardware, and the loop's cost elsewhere. #}
+{% macro sweep(first, unroll) %}
+  {
+    var step = {{ first }};
+    {% if unroll > 1 %}
+    for (; step + {{ unroll - 1 }}u * team < end; step += {{ unroll }}u * team) {
+{{ caller(unroll) }}    }
+    {% endif %}
+    for (; step < end; step += team) {
+{{ caller(1) }}    }
+  }
+{%- endmacro %}
+
 {% macro cursor(block, count) %}
 {% set name = block.name %}
 {% set Cursor = "array<u32, %d>" % (count or 1) %}
 fn {{ name }}_start() -> {{ Cursor }} {
   return {{ Cursor }}({% for i in range(count) %}params.{{ name }}_start{{ i }}{{ ", " if not loop.last }}{% endfor %});
 }
-{% for group, rank in block.ranks %}
+{% for group, rank, moving in block.groups %}
 
 fn {{ name }}_{{ group }}(origin: {{ Cursor }}, index: u32) -> {{ Cursor }} {
   var at = origin;
@@ -89,7 +98,7 @@ fn {{ name }}_{{ group }}(origin: {{ Cursor }}, index: u32) -> {{ Cursor }} {
   let i{{ axis }} = rest % {{ prefix }}_length;
   rest /= {{ prefix }}_length;
   {% endif %}
-  {% for i in range(count) %}
+  {% for i in moving %}
   at[{{ i }}] += {{ "i%d" % axis if axis else "rest" }} * {{ prefix }}_step{{ i }};
   {% endfor %}
   {% endfor %}
@@ -102,7 +111,8 @@ fn {{ name }}_{{ group }}(origin: {{ Cursor }}, index: u32) -> {{ Cursor }} {
 {% macro offset(block, i, port, lane) -%}
 at[{{ i }}]
 {%- if lane and port.kind == "vector" %} + {{ lane }}u
-{%- elif lane and port.kind != "splat" %} + {{ lane }}u * params.{{ block.name }}_{{ block.along }}{{ dict(block.ranks)[block.along] - 1 }}_step{{ i }}
+{%- elif lane %}
+{%- for group, rank, moving in block.groups if group == block.along and i in moving %} + {{ lane }}u * params.{{ block.name }}_{{ group }}{{ rank - 1 }}_step{{ i }}{% endfor %}
 {%- endif %}
 {%- endmacro %}
 

@@ -4,7 +4,7 @@
 //
 //   rows, steps  the size of the problem; a step is one item, or four neighbours
 //   team         invocations to a row, a power of two
-{% from "fused.wgsl" import declarations, entry, fused, team_combine, team_position %}
+{% from "fused.wgsl" import declarations, entry, fused, sweep, team_combine, team_position %}
 {% set lanes = range(source.width) %}
 
 {{ declarations(parameters, bindings) }}
@@ -17,7 +17,7 @@ struct Running {
   sum: f32,
   spoilt: u32,
 }
-{% if teams %}
+{% if cooperates %}
 var<workgroup> shared_values: array<Running, {{ workgroup }}>;
 {% endif %}
 
@@ -39,23 +39,29 @@ fn combine(a: Running, b: Running) -> Running {
 }
 
 {{ entry(workgroup) }}
-{{ team_position(workgroup, teams, across_rows) }}
+{{ team_position(workgroup, across_rows) }}
   let end = select(0u, params.steps, job < params.rows);
   let origin = source_row(source_start(), job);
 
   var row = Running(-0x1.fffffep127f, 0.0, 0u);
-  for (var step = member; step < end; step += team) {
-    let x = source(source_item(origin, step * {{ source.width }}u));
-    var peak = row.peak;
-    {% for lane in lanes %}
-    peak = max(peak, x[{{ lane }}]);
-    row.spoilt |= spoils(x[{{ lane }}]);
-    {% endfor %}
-    let added = {% for lane in lanes %}relative(x[{{ lane }}], peak){{ " + " if not loop.last }}{% endfor %};
-    row.sum = row.sum * relative(row.peak, peak) + added;
-    row.peak = peak;
-  }
-  {% if teams %}
+  {% call(count) sweep("member", unroll) %}
+      var peak = row.peak;
+      {% for i in range(count) %}
+      let x{{ i }} = source(source_item(origin, (step + {{ i }}u * team) * {{ source.width }}u));
+      {% for lane in lanes %}
+      peak = max(peak, x{{ i }}[{{ lane }}]);
+      row.spoilt |= spoils(x{{ i }}[{{ lane }}]);
+      {% endfor %}
+      {% endfor %}
+      var added = 0.0;
+      {% for i in range(count) %}
+      added += {% for lane in lanes %}relative(x{{ i }}[{{ lane }}], peak){{ " + " if not loop.last }}{% endfor %};
+      {% endfor %}
+      row.sum = row.sum * relative(row.peak, peak) + added;
+      row.peak = peak;
+  {% endcall %}
+
+  {% if cooperates %}
 {{ team_combine("row") }}
   {% endif %}
 
@@ -63,14 +69,17 @@ fn combine(a: Running, b: Running) -> Running {
   let undefined = (row.spoilt != 0u) | (row.sum < 0.5);
   let norm = {{ "log_f32(row.sum)" if log else "1.0 / row.sum" }};
   let destination = sink_row(sink_start(), job);
-  for (var step = member; step < end; step += team) {
-    let item = step * {{ source.width }}u;
-    let x = source(source_item(origin, item));
-    sink(sink_item(destination, item), array<f32, {{ source.width }}>(
-      {% for lane in lanes %}
-      {% set value = "opaque(x[%d] - row.peak) - norm" if log else "relative(x[%d], row.peak) * norm" %}
-      opaque(select({{ value % lane }}, not_a_number(), undefined)),
+  {% call(count) sweep("member", unroll) %}
+      {% for i in range(count) %}
+      let item{{ i }} = (step + {{ i }}u * team) * {{ source.width }}u;
+      let x{{ i }} = source(source_item(origin, item{{ i }}));
+      sink(sink_item(destination, item{{ i }}), array<f32, {{ source.width }}>(
+        {% for lane in lanes %}
+        {% set value = "opaque(x%d[%d] - row.peak) - norm" if log else "relative(x%d[%d], row.peak) * norm" %}
+        opaque(select({{ value % (i, lane) }}, not_a_number(), undefined)),
+        {% endfor %}
+      ));
       {% endfor %}
-    ));
-  }
+  {% endcall %}
+
 }

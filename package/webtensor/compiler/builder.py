@@ -56,13 +56,21 @@ class Port(NamedTuple):
     kind: str
 
 
+class Group(NamedTuple):
+    """Collapsed axes, and the accesses that move along them. Drivers can share the other loads."""
+
+    name: str
+    rank: int
+    moving: tuple[int, ...]
+
+
 class Block(NamedTuple):
     """Fused elementwise code, as wgsl/fused.wgsl prints it."""
 
     name: str
     width: int
     along: str
-    ranks: tuple[tuple[str, int], ...]
+    groups: tuple[Group, ...]
     loads: tuple[Port, ...]
     stores: tuple[Port, ...]
     result: GpuType | None
@@ -94,15 +102,15 @@ class Builder:
         for i, (_, view, shift) in enumerate(accesses):
             start = view.offset if shift is None else ShiftedWord(view.offset, shift)
             self._parameters[f"{name}_start{i}"] = start
-        ranks = []
+        groups = []
         for group, members in axes.items():
             layout = Layout(accesses, members)
-            ranks.append((group, len(layout.lengths)))
+            groups.append(Group(group, len(layout.lengths), layout.moving()))
             for axis, length in enumerate(layout.lengths):
                 self._parameters[f"{name}_{group}{axis}_length"] = length
-                for i, strides in enumerate(layout.strides):
-                    self._parameters[f"{name}_{group}{axis}_step{i}"] = strides[axis]
-        return Block(name, 1, "", tuple(ranks), (), (), None, (), ())
+                for i in layout.moving():
+                    self._parameters[f"{name}_{group}{axis}_step{i}"] = layout.strides[i][axis]
+        return Block(name, 1, "", tuple(groups), (), (), None, (), ())
 
     def source(self, axes: Mapping[str, Axes], along: str, width: int) -> None:
         """The block that computes the core's operand."""

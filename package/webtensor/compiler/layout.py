@@ -24,6 +24,10 @@ class Layout:
             self.lengths, self.strides = [1], [[0] for _ in views]
         self.kinds = [_kind(*pair, axes) for pair in zip(views, self.strides, strict=True)]
 
+    def moving(self) -> tuple[int, ...]:
+        """The accesses that are not broadcast. A length of 1 is spared a kernel of its own."""
+        return tuple(i for i, steps in enumerate(self.strides) if any(steps) or self.lengths == [1])
+
     def width(self, may_overrun: bool = False) -> int:
         """How many neighbours an invocation takes at once.
 

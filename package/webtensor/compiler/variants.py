@@ -38,10 +38,10 @@ def _variant(name: str, template: str, **options: Any) -> Variant:
 
 
 MAP = _variant("map", "map.wgsl", workgroup=256)
-REDUCE_TEAM = _variant("reduce/team", "reduce.wgsl", workgroup=256, teams=True)
-REDUCE_SOLO = _variant("reduce/solo", "reduce.wgsl", workgroup=32, teams=False)
-SOFTMAX_TEAM = _variant("softmax/team", "softmax.wgsl", workgroup=256, teams=True)
-SOFTMAX_SOLO = _variant("softmax/solo", "softmax.wgsl", workgroup=16, teams=False)
+REDUCE_TEAM = _variant("reduce/team", "reduce.wgsl", workgroup=256, cooperates=True)
+REDUCE_SOLO = _variant("reduce/solo", "reduce.wgsl", workgroup=64, cooperates=False)
+SOFTMAX_TEAM = _variant("softmax/team", "softmax.wgsl", workgroup=256, cooperates=True)
+SOFTMAX_SOLO = _variant("softmax/solo", "softmax.wgsl", workgroup=16, cooperates=False)
 MATMUL_TILED_128 = _variant("matmul/tiled128", "matmul_tiled.wgsl", rows=128, columns=128, depth=16)
 MATMUL_TILED_64 = _variant("matmul/tiled64", "matmul_tiled.wgsl", rows=64, columns=64, depth=32)
 MATMUL_REGISTERS = _variant(

@@ -1,5 +1,7 @@
 """Launches wgsl/reduce.wgsl."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from webtensor.compiler.builder import Builder, Launch
@@ -7,7 +9,9 @@ from webtensor.compiler.expression import reads
 from webtensor.compiler.gpu_types import RANKED, type_of
 from webtensor.compiler.kernels.splitting import (
     FULL_GPU,
+    LARGE,
     ceil_div,
+    copies_of_loop,
     in_two_passes,
     rows_are_adjacent,
     team_size,
@@ -50,16 +54,15 @@ def launch_reduce(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
         items.sort(key=lambda axis: -abs(strides[axis]))
     across_rows = rows_are_adjacent(loads, rows, items)
     width = Layout(loads, rows if across_rows else items).width(may_overrun=True)
-    units = ceil_div(row_count, width) if across_rows else row_count
     steps = length if across_rows else ceil_div(length, width)
-
-    workgroup = variant("workgroup")
-    team = team_size(workgroup, units, steps, across_rows) if variant("teams") else 1
-    run = _run_length(ceil_div(steps, team), units * team, variant("teams"))
-    chunks = ceil_div(steps, run * team)
-    rest = None
-    if chunks > 1:
-        task, rest = in_two_passes(task, (row_count, chunks), accumulator, Reduce(op.name, (1,)))
+    divide = _for_hardware if variant("cooperates") else _for_software
+    copies = copies_of_loop(task, operand.size, steps, most=4 if variant("cooperates") else 8)
+    unit_rows, team, run = divide(variant, row_count, steps, width if across_rows else None, copies)
+    units, chunks = ceil_div(row_count, unit_rows), ceil_div(steps, run * team)
+    parts, rest = chunks if variant("cooperates") else chunks * team, None
+    if parts > 1:
+        shape, axis = ((parts, row_count), 0) if across_rows else ((row_count, parts), 1)
+        task, rest = in_two_passes(task, shape, accumulator, Reduce(op.name, (axis,)))
 
     builder = Builder(task)
     builder.source({"row": rows, "item": items}, "row" if across_rows else "item", width)
@@ -71,7 +74,9 @@ def launch_reduce(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     combine = "better({x}, {y})" if ranks else _COMBINERS[op.name].wgsl[kind]
     launch = builder.launch(
         variant,
-        ceil_div(units * chunks, workgroup // team),
+        ceil_div(units * chunks, variant("workgroup") // team),
+        unit_rows=unit_rows,
+        unroll=copies if across_rows else copies // unit_rows,
         accumulator=type_of(accumulator),
         combine=combine.format(x="a", y="b", t=kind),
         rank=op.name if ranks and operand.dtype != RANKED else None,
@@ -80,9 +85,34 @@ def launch_reduce(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     return launch, rest
 
 
-def _run_length(steps: int, invocations: int, hardware: bool) -> int:
+class _Split(NamedTuple):
+    unit_rows: int
+    team: int
+    #: The steps of one invocation.
+    run: int
+
+
+def _for_hardware(variant: Variant, rows: int, steps: int, across: int | None, _: int) -> _Split:
+    """`across` is the number of rows in a vector, if vectors lie across the rows."""
+    units = ceil_div(rows, across or 1)
+    team = team_size(variant("workgroup"), units, steps, across is not None)
+    return _Split(across or 1, team, _run(ceil_div(steps, team), units * team, FULL_GPU, 16))
+
+
+def _for_software(_: Variant, rows: int, steps: int, across: int | None, copies: int) -> _Split:
+    """A CPU wants its eight SIMD lanes on adjacent memory, and prefetches about 32 streams."""
+    if across:
+        far_apart = rows * steps >= LARGE
+        return _Split(across, 1, min(steps, 24) if far_apart else _run(steps, rows, 256, 256))
+    if steps < 256 or copies == 1:
+        return _Split(1, 1, _run(steps, rows, 256, 256))
+    # Rows that are taken together share the loads of what is broadcast, as the vector of a matvec.
+    unit_rows = copies if rows >= 8 * copies else 1
+    return _Split(unit_rows, 8, _run(ceil_div(steps, 8), rows // unit_rows * 8, 256, 256))
+
+
+def _run(steps: int, invocations: int, enough: int, shortest: int) -> int:
     """Splitting rows takes another dispatch, so it is for long rows, or an idle device."""
-    enough, shortest = (FULL_GPU, 16) if hardware else (256, 256)
     if steps <= 4 * shortest:
         return steps
     chunks = max(ceil_div(steps, _LONGEST_RUN), ceil_div(enough, invocations))

@@ -6,6 +6,7 @@ from webtensor.compiler.builder import Builder, Launch
 from webtensor.compiler.expression import reads
 from webtensor.compiler.kernels.splitting import (
     ceil_div,
+    copies_of_loop,
     power_of_two_above,
     rows_are_adjacent,
     team_size,
@@ -27,7 +28,7 @@ def launch_softmax(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     across_rows = rows_are_adjacent(reads(task.operands), axes["row"], op.axes)
 
     workgroup, team = variant("workgroup"), 1
-    if variant("teams"):
+    if variant("cooperates"):
         team = team_size(workgroup, rows, steps, across_rows)
         team = max(team, power_of_two_above(ceil_div(steps, MAX_ITERATIONS)))
     builder = Builder(task)
@@ -35,5 +36,6 @@ def launch_softmax(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     builder.sink(axes, "item", width)
     builder.parameters(rows=rows, steps=steps, team=team)
     workgroups = ceil_div(rows, workgroup // team)
+    unroll = copies_of_loop(task, task.core.size, ceil_div(steps, team), most=4)
     log = op.name == "log_softmax"
-    return builder.launch(variant, workgroups, log=log, across_rows=across_rows), None
+    return builder.launch(variant, workgroups, log=log, across_rows=across_rows, unroll=unroll), None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from webtensor.compiler.expression import Access, Result, whole
+from webtensor.compiler.expression import Access, Result, cost, reads, whole
 from webtensor.compiler.layout import Axes
 from webtensor.compiler.task import Task
 from webtensor.graph.dtypes import DType
@@ -13,6 +13,8 @@ from webtensor.graph.view import Shape
 
 #: About the number of invocations that keeps a large GPU busy.
 FULL_GPU = 1 << 16
+#: From this many elements, a kernel's own speed matters more than the cost of dispatching it.
+LARGE = 1 << 18
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -39,11 +41,20 @@ def rows_are_adjacent(accesses: Sequence[Access], rows: Axes, items: Axes) -> bo
 def team_size(workgroup: int, rows: int, steps: int, across_rows: bool) -> int:
     """How many invocations of a workgroup share a row, leaving each a few of its `steps`."""
     useful = min(workgroup, power_of_two_above(ceil_div(steps, 4)))
+    needed = power_of_two_above(ceil_div(FULL_GPU, rows))
     if not across_rows:
-        return useful
+        # 32 neighbours read whole cache lines. More would only add barriers, once the GPU is full.
+        return min(useful, max(32, 2 * needed))
     # Neighbouring invocations take neighbouring rows: keep enough of them for a full cache line.
     widest = workgroup // min(32, power_of_two_above(rows))
-    return min(useful, widest, power_of_two_above(ceil_div(FULL_GPU, rows)))
+    return min(useful, widest, needed)
+
+
+def copies_of_loop(task: Task, size: int, steps: int, most: int) -> int:
+    """How far to unroll. It lengthens compilation, so it is for large work with a cheap body."""
+    roots = [*task.operands, *task.values]
+    cheap = cost(roots) <= 64 and len(reads(roots)) <= 4
+    return most if cheap and size >= LARGE and steps >= most else 1
 
 
 def in_two_passes(task: Task, shape: Shape, dtype: DType, ending: Reduce) -> tuple[Task, Task]:
