@@ -3,12 +3,12 @@ What the matmul kernels share. They work on blocks of 4x4, and treat both operan
 is a row of A or a column of B, and `depth` is the axis that is summed. A block's column q holds
 four neighbours along outer, at depth k + q.
 
-A job is one tile of the result, for one matrix of the batch and one span of the depth. With
+A workgroup does one tile of the result, for one matrix of the batch and one span of the depth. With
 several spans the results are partial, and a reduction adds them.
 
   batch, rows, columns, depth      the size of the problem
-  row_tiles, column_tiles, tiles   tiles in one matrix, and jobs in all
-  span                             depth to a job
+  row_tiles, column_tiles, tiles   tiles in one matrix, and workgroups in all
+  span                             depth to a workgroup
   a_outer_step, a_depth_step, ...  the operands' strides
 #}
 
@@ -77,9 +77,9 @@ fn store(matrix: u32, row: u32, column: u32, sums: vec4<f32>) {
 {% endmacro %}
 
 {% macro locate_tile(rows, columns) %}
-  let first_column = tile % params.column_tiles * {{ columns }}u;
-  let first_row = tile / params.column_tiles % params.row_tiles * {{ rows }}u;
-  let matrix = tile / params.column_tiles / params.row_tiles;
+  let first_column = group % params.column_tiles * {{ columns }}u;
+  let first_row = group / params.column_tiles % params.row_tiles * {{ rows }}u;
+  let matrix = group / params.column_tiles / params.row_tiles;
   let starts = operands_batch(operands_start(), matrix % params.batch);
   let first_k = matrix / params.batch * params.span;
   let end_k = min(first_k + params.span, params.depth);

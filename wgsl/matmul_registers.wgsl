@@ -1,17 +1,18 @@
-// Matrix product for software adapters. Each invocation computes a {{ rows }}x{{ columns }} tile on its own, four
-// deep at a time. A load costs far more than a multiplication there, so the tile is large.
+// Matrix product for software adapters, where a load costs far more than a multiplication. A
+// workgroup computes a {{ rows }}x{{ columns }} tile, four deep at a time, all in registers. Its invocations are the
+// CPU's SIMD lanes. They share the rows, so that A is loaded once for all, and divide the columns.
+// Twice the tile is slightly faster, but takes four times as long to compile.
 // The parameters are described in matmul.wgsl.
 {% from "fused.wgsl" import cursor, declarations, entry, fused %}
 {% from "matmul.wgsl" import helpers, locate_tile %}
-{% set across = columns // 4 %}
+{% set across = columns // 4 // workgroup %}
 
 {{ declarations(parameters, bindings) }}
 {{ cursor(operands, 2) }}
 {{ fused(sink, bindings) }}
 {{ helpers(layouts, ragged, sink) }}
 {{ entry(workgroup) }}
-  let tile = group * {{ workgroup }}u + local;
-  if (tile >= params.tiles) {
+  if (group >= params.tiles) {
     return;
   }
 {{ locate_tile(rows, columns) }}
@@ -21,7 +22,7 @@
   {% endfor %}{% endfor %}
   for (var k = first_k; k < end_k; k += 4u) {
     {% for c in range(across) %}
-    let b{{ c }} = b_block(starts[1], first_column + {{ 4 * c }}u, k);
+    let b{{ c }} = b_block(starts[1], first_column + 4u * local + {{ 4 * c * workgroup }}u, k);
     {% endfor %}
     {% for r in range(rows) %}
     {% if r % 4 == 0 %}
@@ -41,6 +42,6 @@
     {% endfor %}
   );
   for (var i = 0u; i < {{ rows * across }}u; i++) {
-    store(matrix, first_row + i / {{ across }}u, first_column + i % {{ across }}u * 4u, sums[i]);
+    store(matrix, first_row + i / {{ across }}u, first_column + 4u * (i % {{ across }}u * {{ workgroup }}u + local), sums[i]);
   }
 }

@@ -15,8 +15,7 @@
 var<workgroup> tiles: array<vec4<f32>, {{ 2 * depth * side }}>;
 
 {{ entry(256) }}
-  let tile = group;
-  if (tile >= params.tiles) {
+  if (group >= params.tiles) {
     return;
   }
 {{ locate_tile(rows, columns) }}

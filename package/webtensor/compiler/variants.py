@@ -45,7 +45,7 @@ SOFTMAX_SOLO = _variant("softmax/solo", "softmax.wgsl", workgroup=16, cooperates
 MATMUL_TILED_128 = _variant("matmul/tiled128", "matmul_tiled.wgsl", rows=128, columns=128, depth=16)
 MATMUL_TILED_64 = _variant("matmul/tiled64", "matmul_tiled.wgsl", rows=64, columns=64, depth=32)
 MATMUL_REGISTERS = _variant(
-    "matmul/registers", "matmul_registers.wgsl", rows=16, columns=16, depth=4, workgroup=8
+    "matmul/registers", "matmul_registers.wgsl", rows=16, columns=64, depth=4, workgroup=8
 )
 
 

@@ -39,10 +39,9 @@ def launch_matmul(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     builder.parameters(row_tiles=row_tiles, column_tiles=column_tiles, tiles=tiles * splits)
     builder.parameters(a_outer_step=a.view.strides[-2], a_depth_step=a.view.strides[-1])
     builder.parameters(b_outer_step=b.view.strides[-1], b_depth_step=b.view.strides[-2])
-    tiles_per_workgroup = dict(variant.options).get("workgroup", 1)
     launch = builder.launch(
         variant,
-        ceil_div(tiles * splits, tiles_per_workgroup),
+        tiles * splits,
         operands=cursor,
         layouts=tuple(layouts),
         ragged=depth % variant("depth") != 0,

@@ -38,4 +38,6 @@ def launch_softmax(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     workgroups = ceil_div(rows, workgroup // team)
     unroll = copies_of_loop(task, task.core.size, ceil_div(steps, team), most=4)
     log = op.name == "log_softmax"
-    return builder.launch(variant, workgroups, log=log, across_rows=across_rows, unroll=unroll), None
+    return builder.launch(
+        variant, workgroups, log=log, across_rows=across_rows, unroll=unroll
+    ), None
