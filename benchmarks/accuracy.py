@@ -111,7 +111,7 @@ def main() -> None:
 
     with wt.use(options.device), np.errstate(all="ignore"):
         lines = [
-            f"Largest errors over {options.samples:,} inputs, on {wt.info().adapter}:",
+            f"Largest errors over {options.samples:,} inputs, on {wt.info().gpu}:",
             "",
             "| Function | ULP | Relative | Absolute |",
             "|---|--:|--:|--:|",

@@ -9,6 +9,8 @@ import webtensor as wt
 from tests.checks import assert_close, assert_equal, normal, whole
 
 DTYPES = ["float32", "int32", "uint32", "int64", "uint64", "bool"]
+#: Kernels unroll their loops for these.
+LARGE_SHAPES = [(300, 1028), (67, 4099)]
 
 
 def reduced(name, values, axis=None, **options):
@@ -34,7 +36,7 @@ def test_every_set_of_axes(device, keepdims):
             assert_equal(x.sum(axes, keepdims=keepdims), a.sum(axes, keepdims=keepdims))
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (7, 3), (33, 130), (3, 5001), (5001, 3), (300, 1028)])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 3), (33, 130), (3, 5001), (5001, 3), *LARGE_SHAPES])
 @pytest.mark.parametrize("axis", [0, 1, None])
 @pytest.mark.parametrize("name", ["sum", "argmax"])
 def test_short_long_and_ragged_rows(device, name, axis, shape):

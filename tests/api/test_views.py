@@ -72,6 +72,11 @@ def test_concatenate(device, axis):
     assert_equal(wt.concatenate([x, y[::-1], x * 2], axis), expected)
 
 
+def test_joining_thousands_of_arrays(device):
+    x, a = whole(4000, 2)
+    assert_equal(wt.stack([row * 2 for row in x]), a * 2)
+
+
 def test_concatenate_skips_empty_parts(device):
     x, a = whole(2, 3)
     assert_equal(wt.concatenate([x[:0], x, x[:0]]), a)

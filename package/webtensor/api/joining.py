@@ -6,7 +6,7 @@ from typing import Any
 from numpy.lib.array_utils import normalize_axis_index
 
 from webtensor.api.arguments import as_nodes, deliver
-from webtensor.api.array import Array
+from webtensor.api.array import Array, view_of, wrap
 from webtensor.graph import movement
 from webtensor.graph.dtypes import as_dtype, promote
 from webtensor.graph.elementwise import cast
@@ -49,6 +49,8 @@ def stack(
         if part.shape != first:
             raise ValueError(f"stack: all arrays need the same shape, not {first} and {part.shape}")
     axis = normalize_axis_index(axis, len(first) + 1)
+    if axis == 0 and first and out is None:
+        return view_of(wrap(movement.concatenate(parts, 0)), contiguous((len(parts), *first)))
     view = contiguous(first).insert(axis, (1,))
     return deliver(
         "stack", movement.concatenate([movement.strided(x, view) for x in parts], axis), out

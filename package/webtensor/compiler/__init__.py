@@ -12,5 +12,10 @@ from webtensor.graph.signature import Signature, Step
 def compile_program(signature: Signature, target: Target) -> Program:
     """Raises TooLargeError if a value that has to be stored does not fit one buffer."""
     job = rebuild([Step(*step) for step in signature], target)
-    tasks = fuse(group(job, target), job, target)
-    return allocate([launch for task in tasks for launch in launches(task, target)], job, target)
+    try:
+        tasks = fuse(group(job, target), job, target)
+        return allocate([each for task in tasks for each in launches(task, target)], job, target)
+    finally:
+        # Freeing a long chain recurses, and a few thousand links overflow Pyodide's stack.
+        for node in job.order:
+            node.inputs = ()

@@ -79,7 +79,7 @@ def _assign_slots(
 
     slots = {node: slot for slot, node in enumerate(inputs)}
     sizes = list(map(nbytes, inputs))
-    free: list[int] = []
+    free: dict[int, list[int]] = defaultdict(list)  # By size.
 
     def place(node: Node) -> None:
         home = homes.get(node, node)
@@ -87,10 +87,8 @@ def _assign_slots(
             size = nbytes(home)
             # A result would keep a larger slot's spare room for as long as it lives.
             most = size if home in outliving else float("inf")
-            fitting = [slot for slot in free if size <= sizes[slot] <= most]
-            if fitting:
-                slots[home] = min(fitting, key=sizes.__getitem__)
-                free.remove(slots[home])
+            if fitting := [room for room, spare in free.items() if spare and size <= room <= most]:
+                slots[home] = free[min(fitting)].pop()
             else:
                 slots[home] = len(sizes)
                 sizes.append(size)
@@ -99,8 +97,9 @@ def _assign_slots(
     for position, launch in enumerate(launches):
         for node in launch.buffers:
             place(node)
-        dead = (slots[node] for node in dying[position] if node not in outliving)
-        free += [slot for slot in dead if slot >= len(inputs)]
+        for node in dying[position]:
+            if node not in outliving and slots[node] >= len(inputs):
+                free[sizes[slots[node]]].append(slots[node])
     for node in kept:
         place(node)
     return slots, sizes
@@ -109,19 +108,28 @@ def _assign_slots(
 def _outputs(
     job: Job, inputs: list[int], kept: set[Node], slots: dict[Node, int]
 ) -> tuple[Output, ...]:
-    bits = {step: 1 << bit for bit, step in enumerate([*inputs, *job.guards])}
-    sources: list[int] = []
+    bits = {step: bit for bit, step in enumerate([*inputs, *job.guards])}
+    sources: list[int] = []  # For each step, the set of those that it depends on, as a bit mask.
     outputs = []
     for position, (step, node) in enumerate(zip(job.steps, job.nodes, strict=True)):
-        mask = bits.get(position, 0)
+        mask = 1 << bits[position] if position in bits else 0
         for operand in step.inputs:
             mask |= sources[operand]
         sources.append(mask)
         if node in kept:
-            from_inputs = tuple(i for i in range(len(inputs)) if mask >> i & 1)
-            from_guards = tuple(i for i in range(len(job.guards)) if mask >> (len(inputs) + i) & 1)
-            outputs.append(Output(position, slots[node], from_inputs, from_guards))
+            from_inputs = _members(mask & ((1 << len(inputs)) - 1))
+            outputs.append(
+                Output(position, slots[node], from_inputs, _members(mask >> len(inputs)))
+            )
     return tuple(outputs)
+
+
+def _members(mask: int) -> tuple[int, ...]:
+    found = []
+    while mask:
+        found.append(mask.bit_length() - 1)
+        mask ^= 1 << found[-1]
+    return tuple(found)
 
 
 def _grid(workgroups: int) -> tuple[int, int, int]:

@@ -8,7 +8,7 @@ to run in. Views make no tasks: they become part of an access.
 from collections import defaultdict
 from typing import TypeAlias
 
-from webtensor.compiler.expression import Access, Call, Expr, Lookup, Result, reads, whole
+from webtensor.compiler.expression import Access, Call, Expr, Lookup, Result, whole
 from webtensor.compiler.program import Target
 from webtensor.compiler.rebuild import Job, Scalar
 from webtensor.compiler.task import Task
@@ -35,6 +35,8 @@ class _Grouper:
         self.tasks: list[Task] = []
         self.open: dict[Node, Group] = {}
         self.views: dict[Node, Access] = {}
+        #: For each stored node, the members of groups that load it.
+        self.readers: dict[Node, list[Node]] = defaultdict(list)
         self.consumers: dict[Node, list[Node]] = defaultdict(list)
         for node in job.order:
             for operand in node.inputs:
@@ -58,8 +60,8 @@ class _Grouper:
                 self.emit(Task(0, [whole(node)], [Result(node.dtype)], node, operands))
 
     def finish(self) -> list[Task]:
-        while self.open:
-            self.close(next(iter(self.open)))
+        for member in list(self.open):
+            self.close(member)
         return self.tasks
 
     def add_elementwise(self, node: Node, op: Elementwise) -> None:
@@ -72,7 +74,7 @@ class _Grouper:
             args = (merged.get(each) or self.broadcast(each, node.shape) for each in node.inputs)
             merged[node] = Call(op, tuple(args), node.dtype)
             if not joined or self.task_of(merged).fits(self.target):
-                self.open.update(dict.fromkeys(merged, merged))
+                self.open_group(merged, node)
                 return
             self.close(max(joined, key=lambda operand: len(self.open[operand])))
 
@@ -93,21 +95,27 @@ class _Grouper:
         source = source._replace(view=others.insert(axis, indices.view.shape))
         spread = indices.view.insert(len(indices.view.shape), shape[axis + 1 :])
         index = indices._replace(view=spread.broadcast_to(node.shape))
-        self.open[node] = {node: Lookup(source, shape[axis], strides[axis], (index,), node.dtype)}
+        lookup = Lookup(source, shape[axis], strides[axis], (index,), node.dtype)
+        self.open_group({node: lookup}, node)
 
     def add_update(self, node: Node, view: View) -> None:
         base, value = node.inputs
         self.store(base)
         # What is still open and reads the old contents goes first, so that no copy is needed.
-        for members in list({id(each): each for each in self.open.values()}.values()):
-            if any(access.node is base for access in reads(members.values())):
-                self.close(next(iter(members)))
+        for reader in self.readers.pop(base, ()):
+            self.close(reader)
         target = Access(node, view, self.job.shifts.get(node))
         task = Task(0, [target], [self.broadcast(value, view.shape)], overwrites=base)
         if value is not base and not task.is_safe_in_place():
             self.store(value)
             task.values = [self.broadcast(value, view.shape)]
         self.emit(task)
+
+    def open_group(self, members: Group, newest: Node) -> None:
+        self.open.update(dict.fromkeys(members, members))
+        for operand in newest.inputs:
+            if operand not in members:
+                self.readers[self.access(operand).node].append(newest)
 
     def access(self, node: Node) -> Access:
         """How a later task reads a node."""

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from math import prod
 
 import numpy as np
 
 from webtensor.graph.dtypes import DType, HostArray, gpu_type
 from webtensor.graph.node import Node, apply, common_device, leaf
-from webtensor.graph.primitive import Primitive
+from webtensor.graph.primitive import Composite, Primitive, compute
 from webtensor.graph.view import Shape, View, contiguous
 
 
@@ -99,6 +98,33 @@ class Gather(Primitive):
         return prod(result)
 
 
+@dataclass(frozen=True)
+class Concatenate(Composite):
+    axis: int
+
+    name = "concatenate"
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        shape = list(operands[0].shape)
+        shape[self.axis] = sum(part.shape[self.axis] for part in operands)
+        return tuple(shape), operands[0].dtype
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        return np.concatenate(operands, self.axis)
+
+    def decompose(self, *operands: Node) -> Node:
+        """Each part is written into its place in a new array."""
+        result = apply(Blank(*self.infer(*operands)))
+        strides, start = contiguous(result.shape).strides, 0
+        for part in operands:
+            steps = tuple(0 if n == 1 else s for n, s in zip(part.shape, strides, strict=True))
+            if part.size:
+                place = View(part.shape, steps, start * strides[self.axis])
+                result = apply(Update(place), result, part)
+            start += part.shape[self.axis]
+        return result
+
+
 def strided(node: Node, view: View) -> Node:
     return node if view == contiguous(node.shape) else apply(Strided(view), node)
 
@@ -120,14 +146,8 @@ def update(base: Node, view: View, value: Node) -> Node:
 
 
 def concatenate(parts: Sequence[Node], axis: int) -> Node:
-    """Parts of one dtype, each written into its place in a new array."""
-    first = parts[0].shape
-    shape = (*first[:axis], sum(part.shape[axis] for part in parts), *first[axis + 1 :])
-    device = reduce(common_device, (part.device for part in parts))
-    result = apply(Blank(shape, parts[0].dtype), device=device)
-    strides, start = contiguous(shape).strides, 0
-    for part in parts:
-        steps = tuple(0 if n == 1 else step for n, step in zip(part.shape, strides, strict=True))
-        result = update(result, View(part.shape, steps, start * strides[axis]), part)
-        start += part.shape[axis]
+    """Parts of one dtype, joined. If all are on the host, that is done now, for a single upload."""
+    result = apply(Concatenate(axis), *parts)
+    if result.op is not None and all(part.host is not None for part in parts):
+        result.settle(compute(result))
     return result

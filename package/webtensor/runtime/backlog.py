@@ -11,10 +11,11 @@ _DEEP = 128
 _DEEPEST = 256
 _MAX_BALLAST = 256 << 20
 
+_SHRINKAGE = 16
 _FEW_SUMMARIES = 8
 _MANY_SUMMARIES = 64
 
-#: Pending results that are smaller than their operand, each with that operand's bytes.
+#: Pending results that are much smaller than their operand, each with that operand's bytes.
 _summaries: list[tuple[ref[Node], int]] = []
 
 
@@ -32,6 +33,8 @@ def note_summary(node: Node, operand: Node) -> None:
 
     Each would otherwise keep its large operand alive.
     """
+    if node.size * _SHRINKAGE > operand.size:
+        return
     alive = [(each, size) for each, size in _summaries if (x := each()) and x.op is not None]
     heavy = len(alive) >= _FEW_SUMMARIES and sum(size for _, size in alive) > _MAX_BALLAST
     if heavy or len(alive) >= _MANY_SUMMARIES:

@@ -117,7 +117,7 @@ class Gpu:
 def _parameters(program: Program, graph: Graph) -> HostArray:
     words = program.parameters.copy()
     for position, shift in program.shifts:
-        words[position] += graph.shifts[shift]
+        words[position] = (words.item(position) + graph.shifts[shift]) & 0xFFFFFFFF
     raw = words.data.cast("B")
     for start, step in program.scalars:
         scalar = graph.nodes[step].host

@@ -6,7 +6,7 @@ from webtensor.compiler.gpu_types import nbytes
 from webtensor.graph.dtypes import gpu_type
 from webtensor.graph.elementwise import Cast
 from webtensor.graph.matmul import Matmul
-from webtensor.graph.movement import Blank, Strided
+from webtensor.graph.movement import Strided
 from webtensor.graph.node import Node
 from webtensor.runtime import devices
 from webtensor.runtime.fallbacks import count_fallback, warn_once
@@ -37,7 +37,7 @@ def count_fallbacks(nodes: list[Node]) -> None:
         if node.op is None or not devices.is_gpu(node.device):
             continue
         arrives = isinstance(node.op, Cast) and not gpu_type(node.inputs[0].dtype)
-        if not (arrives or isinstance(node.op, Strided | Blank)):
+        if not (arrives or isinstance(node.op, Strided)):
             count_fallback(node.op.name, _obstacle(node))
 
 
