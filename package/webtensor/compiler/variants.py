@@ -37,7 +37,8 @@ def _variant(name: str, template: str, **options: Any) -> Variant:
     return VARIANTS[name]
 
 
-MAP = _variant("map", "map.wgsl", workgroup=256)
+MAP_SINGLE = _variant("map/single", "map.wgsl", workgroup=256, run=1)
+MAP_RUNS = _variant("map/runs", "map.wgsl", workgroup=8, run=32)
 REDUCE_TEAM = _variant("reduce/team", "reduce.wgsl", workgroup=256, cooperates=True)
 REDUCE_SOLO = _variant("reduce/solo", "reduce.wgsl", workgroup=64, cooperates=False)
 SOFTMAX_TEAM = _variant("softmax/team", "softmax.wgsl", workgroup=256, cooperates=True)
@@ -49,10 +50,13 @@ MATMUL_REGISTERS = _variant(
 )
 
 
-def choose_variant(core: Node | None, target: Target) -> Variant | None:
+def choose_map(size: int, target: Target) -> Variant:
+    """The kernel for a task with no core."""
+    return MAP_RUNS if target.software and size >= 1 << 16 else MAP_SINGLE
+
+
+def choose_variant(core: Node, target: Target) -> Variant | None:
     """The kernel for a task with this core, or None if the core is better decomposed."""
-    if core is None:
-        return MAP
     match core.op:
         case Reduce():
             return REDUCE_SOLO if target.software else REDUCE_TEAM

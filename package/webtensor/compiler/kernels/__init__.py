@@ -7,7 +7,7 @@ from webtensor.compiler.kernels.reduce import launch_reduce
 from webtensor.compiler.kernels.softmax import launch_softmax
 from webtensor.compiler.program import Target
 from webtensor.compiler.task import Task
-from webtensor.compiler.variants import choose_variant
+from webtensor.compiler.variants import choose_map, choose_variant
 
 _FAMILIES = {
     "map": launch_map,
@@ -21,7 +21,8 @@ def launches(task: Task | None, target: Target) -> list[Launch]:
     """A task's dispatches. A kernel that leaves partial results returns the task that ends it."""
     done = []
     while task is not None:
-        variant = choose_variant(task.core, target)
+        size = task.targets[0].view.size
+        variant = choose_variant(task.core, target) if task.core else choose_map(size, target)
         assert variant is not None
         launch, task = _FAMILIES[variant.name.partition("/")[0]](task, variant)
         done.append(launch)

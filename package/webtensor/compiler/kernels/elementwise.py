@@ -15,4 +15,4 @@ def launch_map(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     builder.sink({"element": axes}, "element", width)
     jobs = ceil_div(view.size, width)
     builder.parameters(jobs=jobs)
-    return builder.launch(variant, ceil_div(jobs, variant("workgroup"))), None
+    return builder.launch(variant, ceil_div(jobs, variant("workgroup") * variant("run"))), None

@@ -100,10 +100,10 @@ def _for_hardware(variant: Variant, rows: int, steps: int, across: int | None, _
 
 
 def _for_software(_: Variant, rows: int, steps: int, across: int | None, copies: int) -> _Split:
-    """A CPU wants its eight SIMD lanes on adjacent memory, and prefetches about 32 streams."""
+    """A CPU wants its eight SIMD lanes on adjacent memory, and prefetches only so many streams."""
     if across:
         far_apart = rows * steps >= LARGE
-        return _Split(across, 1, min(steps, 24) if far_apart else _run(steps, rows, 256, 256))
+        return _Split(across, 1, min(steps, 16) if far_apart else _run(steps, rows, 256, 256))
     if steps < 256 or copies == 1:
         return _Split(1, 1, _run(steps, rows, 256, 256))
     # Rows that are taken together share the loads of what is broadcast, as the vector of a matvec.
