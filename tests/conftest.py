@@ -16,7 +16,7 @@ IN_PYODIDE = sys.platform == "emscripten"
 collect_ignore = ["benchmarks", "browser", "cli", "site"] if IN_PYODIDE else []
 
 #: The GPU runs each test twice: with the kernels for each class of adapter, whichever it is.
-GPU_MODES = [pytest.param(mode, marks=pytest.mark.kernels) for mode in ("hardware", "software")]
+GPU_MODES = ("hardware", "software")
 
 
 def pytest_addoption(parser):
@@ -26,7 +26,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     for marker in (
-        "kernels: runs on the GPU",
+        "kernels: also runs in Chromium and at the default limits, since it covers WGSL",
         "large: uses arrays of many megabytes",
         "desktop: needs processes or threads, which Pyodide lacks",
         "browser: drives Chromium",

@@ -6,6 +6,8 @@ import pytest
 import webtensor as wt
 from tests.checks import assert_equal, whole
 
+pytestmark = pytest.mark.kernels
+
 INDICES = np.array([[2, -1], [0, 2]])
 
 

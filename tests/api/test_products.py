@@ -6,6 +6,8 @@ import pytest
 import webtensor as wt
 from tests.checks import assert_close, assert_equal, normal, whole
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize(
     ("left", "right"),

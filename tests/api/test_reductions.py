@@ -8,6 +8,8 @@ import pytest
 import webtensor as wt
 from tests.checks import assert_close, assert_equal, normal, whole
 
+pytestmark = pytest.mark.kernels
+
 DTYPES = ["float32", "int32", "uint32", "int64", "uint64", "bool"]
 #: Kernels unroll their loops for these.
 LARGE_SHAPES = [(300, 1028), (67, 4099)]

@@ -6,6 +6,8 @@ import pytest
 import webtensor as wt
 from tests.checks import assert_close, assert_equal, normal, whole
 
+pytestmark = pytest.mark.kernels
+
 
 def softmax(xp, x):
     return wt.nn.softmax(x) if xp is wt else np.exp(x) / np.exp(x).sum(-1, keepdims=True)

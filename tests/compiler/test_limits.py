@@ -6,7 +6,7 @@ import pytest
 import webtensor as wt
 from tests.checks import assert_close, assert_equal, whole
 
-pytestmark = pytest.mark.large
+pytestmark = [pytest.mark.kernels, pytest.mark.large]
 
 
 def test_a_dispatch_past_65535_workgroups(gpu):

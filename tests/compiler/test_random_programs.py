@@ -6,6 +6,8 @@ import pytest
 
 from tests.compiler.programs import Program
 
+pytestmark = pytest.mark.kernels
+
 #: For a longer search, set WEBTENSOR_SEEDS to a range such as 100:2000.
 SEEDS = range(*map(int, os.environ.get("WEBTENSOR_SEEDS", "0:8").split(":")))
 

@@ -5,7 +5,10 @@ import pytest
 
 import webtensor as wt
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in :RuntimeWarning")
+pytestmark = [
+    pytest.mark.kernels,
+    pytest.mark.filterwarnings("ignore:.* encountered in :RuntimeWarning"),
+]
 
 INTEGERS = ["int32", "uint32", "int64", "uint64"]
 DTYPES = ["float32", *INTEGERS, "bool"]

@@ -6,6 +6,8 @@ import pytest
 import webtensor as wt
 from tests.checks import assert_close, assert_equal, normal
 
+pytestmark = pytest.mark.kernels
+
 
 def log_softmax(a, axis=-1):
     with np.errstate(invalid="ignore"):

@@ -97,7 +97,7 @@ def test_auto_says_when_float64_keeps_large_work_off_the_gpu(adapter_is):
         assert_equal(x * 2, a * 2)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint16", "float16", "float64", "complex64"])
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "float16", "float64", "complex128"])
 def test_other_dtypes_fall_back_are_counted_and_warn_once(gpu, dtype):
     x, a = whole(5, dtype=dtype)
     with wt.profile() as profile, warnings.catch_warnings(record=True) as caught:

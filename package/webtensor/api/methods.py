@@ -7,7 +7,6 @@ import numpy as np
 
 from webtensor.api import creation, elementwise, indexing, printing, products, reductions, shapes
 from webtensor.api.array import Array
-from webtensor.api.ufuncs import Ufunc
 
 _Function = Callable[..., Array]
 
@@ -41,9 +40,6 @@ _UNARY = {
     "pos": elementwise.positive,
     "abs": elementwise.abs,
     "invert": elementwise.bitwise_invert,
-}
-_FOR_NUMPY_UFUNC: dict[Any, _Function] = {np.matmul: products.matmul} | {
-    each._op.function: each for each in vars(elementwise).values() if isinstance(each, Ufunc)
 }
 
 
@@ -85,18 +81,6 @@ def _astype(self: Array, dtype: Any, *, copy: bool = True) -> Array:
     return creation.astype(self, dtype, copy=copy)
 
 
-def _array_ufunc(self: Array, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    """NumPy's ufuncs record ours where we have them, as in `ndarray + x`. The rest read."""
-    if method == "__call__" and not options and ufunc in _FOR_NUMPY_UFUNC:
-        return _FOR_NUMPY_UFUNC[ufunc](*inputs)
-    written = (*options.get("out", ()), *inputs[: method == "at"])
-    if any(isinstance(each, Array) for each in written):
-        return NotImplemented
-    options = {name: x.numpy() if isinstance(x, Array) else x for name, x in options.items()}
-    inputs = tuple(x.numpy() if isinstance(x, Array) else x for x in inputs)
-    return getattr(ufunc, method)(*inputs, **options)
-
-
 def _reduce(self: Array) -> tuple[Any, ...]:
     """A pickle names only the public `asarray`, so it opens in any release and on any device."""
     return creation.asarray, (self.numpy(),)
@@ -119,7 +103,6 @@ def attach() -> None:
         "take": indexing.take,
         "to_device": creation.to_device,
         "transpose": _transpose,
-        "__array_ufunc__": _array_ufunc,
         "__contains__": lambda self, value: bool(elementwise.equal(self, value).any()),
         "__copy__": creation.copy,
         "__deepcopy__": lambda self, memo: creation.copy(self),

@@ -36,6 +36,7 @@ _TYPES = {
         GpuType("bool", "bool", "u32", "{0} != 0u", "{} != 0u", "u32({})"),
         GpuType("i64", "vec2<u32>", "vec2<u32>", "vec2({0}, {1})"),
         GpuType("u64", "vec2<u32>", "vec2<u32>", "vec2({0}, {1})"),
+        GpuType("c64", "vec2<f32>", "vec2<f32>", "bitcast<vec2<f32>>(vec2({0}, {1}))"),
         GpuType("ranked", "vec4<u32>", "vec4<u32>", "vec4({0}, {1}, 0u, 0u)"),
     )
 }

@@ -20,6 +20,7 @@ _GPU_TYPES: dict[DType, str] = {
     INT64: "i64",
     UINT64: "u64",
     FLOAT32: "f32",
+    COMPLEX64: "c64",
 }
 
 #: What Python's own numbers become, by kind. NumPy would choose int32 under Pyodide.

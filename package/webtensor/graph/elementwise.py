@@ -12,13 +12,13 @@ from webtensor.graph.primitive import Elementwise
 #: A Python number is weak: it takes the dtype of the arrays beside it.
 Operand: TypeAlias = Node | complex
 
-_TYPES = ("f32", "i32", "u32", "i64", "u64", "bool")
+_TYPES = ("f32", "i32", "u32", "i64", "u64", "bool", "c64")
 
 
 class Cast(Elementwise):
     def __init__(self, dtype: DType) -> None:
         to = gpu_type(dtype)
-        wgsl = {t: "{x}" if t == to else f"{to}_from_{t}({{x}})" for t in _TYPES} if to else {}
+        wgsl = {t: "{x}" if t == to else _conversion(t, to) for t in _TYPES} if to else {}
         super().__init__("astype", lambda x: x.astype(dtype), wgsl)
         self.dtype = dtype
 
@@ -35,6 +35,17 @@ class Where(Elementwise):
 
     def runs_on_gpu(self, *dtypes: DType) -> bool:
         return super().runs_on_gpu(*dtypes[1:])
+
+
+def _conversion(source: str, to: str) -> str:
+    """Complex numbers convert through their real part, except to bool."""
+    if source == "c64":
+        if to == "bool":
+            return "bool_from_f32({x}.x) | bool_from_f32({x}.y)"
+        return "{x}.x" if to == "f32" else f"{to}_from_f32({{x}}.x)"
+    if to == "c64":
+        return "vec2({x}, 0.0)" if source == "f32" else f"vec2(f32_from_{source}({{x}}), 0.0)"
+    return f"{to}_from_{source}({{x}})"
 
 
 cast_to = cache(Cast)

@@ -1,0 +1,3 @@
+"""Differences, integrals, interpolation and convolution."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Comparing whole arrays."""
+
+__all__: list[str] = []

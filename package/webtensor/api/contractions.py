@@ -1,0 +1,3 @@
+"""Sums of products over axes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Reading and writing at index arrays."""
+
+__all__: list[str] = []

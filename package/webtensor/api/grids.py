@@ -1,0 +1,3 @@
+"""Coordinate grids."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Counting values in bins."""
+
+__all__: list[str] = []

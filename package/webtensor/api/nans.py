@@ -1,0 +1,3 @@
+"""Reductions that ignore NaN."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Unique values and membership."""
+
+__all__: list[str] = []

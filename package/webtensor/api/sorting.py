@@ -1,0 +1,3 @@
+"""Sorting and selecting."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Joining and splitting along the usual axes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Weighted averages and covariance."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Repeating and rotating elements."""
+
+__all__: list[str] = []
