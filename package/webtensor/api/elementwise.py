@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from webtensor.api.arguments import as_node, as_operands, deliver
+import numpy as np
+
+from webtensor.api.arguments import as_array, as_node, as_operands, deliver
 from webtensor.api.array import Array, wrap
 from webtensor.api.ufuncs import Comparison, Power, Ufunc
 from webtensor.graph import elementwise as recording, functions
+from webtensor.graph.dtypes import BOOL
+from webtensor.graph.movement import constant
 
 __all__ = [
     "abs",
@@ -25,6 +29,8 @@ __all__ = [
     "bitwise_xor",
     "ceil",
     "clip",
+    "conj",
+    "conjugate",
     "copysign",
     "cos",
     "cosh",
@@ -40,6 +46,7 @@ __all__ = [
     "greater",
     "greater_equal",
     "hypot",
+    "imag",
     "isfinite",
     "isinf",
     "isnan",
@@ -61,6 +68,7 @@ __all__ = [
     "not_equal",
     "positive",
     "pow",
+    "real",
     "reciprocal",
     "remainder",
     "round",
@@ -90,6 +98,7 @@ positive = Ufunc(functions.positive)
 abs = Ufunc(functions.abs)
 sign = Ufunc(functions.sign)
 square = Ufunc(functions.square)
+conj = conjugate = Ufunc(functions.conj)
 sqrt = Ufunc(functions.sqrt)
 reciprocal = Ufunc(functions.reciprocal)
 maximum = Ufunc(functions.maximum)
@@ -146,6 +155,20 @@ tanh = Ufunc(functions.tanh)
 asinh = Ufunc(functions.asinh)
 acosh = Ufunc(functions.acosh)
 atanh = Ufunc(functions.atanh)
+
+
+def real(val: Any) -> Array:
+    """The real parts. A real array is its own."""
+    x = as_array(val)
+    return wrap(recording.elementwise(functions.real, as_node(x))) if x.dtype.kind == "c" else x
+
+
+def imag(val: Any) -> Array:
+    """The imaginary parts."""
+    x = as_node(val)
+    if x.dtype.kind == "c":
+        return wrap(recording.elementwise(functions.imag, x))
+    return wrap(recording.cast(constant(x.shape, np.zeros((), BOOL), x.device), x.dtype))
 
 
 def where(condition: Any, x: Any, y: Any, /) -> Array:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from webtensor.graph import special
+from webtensor.graph.dtypes import DType, HostArray
 from webtensor.graph.primitive import Elementwise
 
 _INTEGERS = "i32 u32 i64 u64"
@@ -28,6 +29,36 @@ def _special(name: str, numpy: Callable[..., Any], cost: int) -> Elementwise:
     return Elementwise(name, numpy, wgsl, cost=cost, typed_like=np.cbrt)
 
 
+class _Part(Elementwise):
+    """The real or imaginary part of a complex operand."""
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return np.finfo(operands[0]).dtype
+
+
+class _MakeComplex(Elementwise):
+    """The complex number with these parts, which are both float32 or both float64."""
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return np.result_type(*operands, np.complex64)
+
+
+def _from_parts(x: HostArray, y: HostArray) -> HostArray:
+    # x + 1j * y would turn an infinite y into NaN, and lose the sign of a zero.
+    z = np.empty(np.broadcast_shapes(x.shape, y.shape), np.result_type(x, y, np.complex64))
+    z.real, z.imag = x, y
+    return z
+
+
+# Complex numbers
+
+real = _Part("real", lambda z: z.real.copy(), {"c64": "{x}.x"}, typed_like=np.conjugate)
+imag = _Part("imag", lambda z: z.imag.copy(), {"c64": "{x}.y"}, typed_like=np.conjugate)
+make_complex = _MakeComplex(
+    "make_complex", _from_parts, {"f32": "vec2<f32>({x}, {y})"}, typed_like=np.hypot
+)
+conj = Elementwise("conj", np.conjugate, {"c64": "conj_c64({x})", f"f32 {_INTEGERS}": "{x}"})
+
 # Arithmetic
 
 add = Elementwise(
@@ -37,6 +68,7 @@ add = Elementwise(
         "f32": "opaque({x} + {y})",
         "i32 u32": "{x} + {y}",
         "i64 u64": "add_64({x}, {y})",
+        "c64": "add_c64({x}, {y})",
         "bool": "{x} | {y}",
     },
 )
@@ -48,6 +80,7 @@ subtract = Elementwise(
         "f32": "opaque({x} - opaque({y}))",
         "i32 u32": "{x} - {y}",
         "i64 u64": "subtract_64({x}, {y})",
+        "c64": "subtract_c64({x}, {y})",
     },
 )
 multiply = Elementwise(
@@ -57,11 +90,17 @@ multiply = Elementwise(
         "f32": "opaque({x} * {y})",
         "i32 u32": "{x} * {y}",
         "i64 u64": "multiply_64({x}, {y})",
+        "c64": "multiply_c64({x}, {y})",
         "bool": "{x} & {y}",
     },
     cost=2,
 )
-divide = _float("divide", np.divide, 45)
+divide = Elementwise(
+    "divide",
+    np.divide,
+    {"f32": "opaque(divide_f32({x}, {y}))", "c64": "divide_c64({x}, {y})"},
+    cost=45,
+)
 floor_divide = Elementwise(
     "floor_divide",
     np.floor_divide,
@@ -97,9 +136,10 @@ negative = Elementwise(
         "f32": "opaque(negative_f32({x}))",
         "i32 u32": "{t}(0u - u32({x}))",
         "i64 u64": "negative_64({x})",
+        "c64": "negative_c64({x})",
     },
 )
-positive = Elementwise("positive", np.positive, {f"f32 {_INTEGERS}": "{x}"})
+positive = Elementwise("positive", np.positive, {f"f32 c64 {_INTEGERS}": "{x}"})
 abs = Elementwise(
     "abs",
     np.absolute,
@@ -108,6 +148,7 @@ abs = Elementwise(
         "i32": "i32(magnitude_i32({x}))",
         "i64": "abs_i64({x})",
         "u32 u64 bool": "{x}",
+        "c64": "opaque(hypot_f32({x}.x, {x}.y))",
     },
     cost=2,
 )
@@ -125,7 +166,12 @@ sign = Elementwise(
 square = Elementwise(
     "square",
     np.square,
-    {"f32": "opaque({x} * {x})", "i32 u32": "{x} * {x}", "i64 u64": "multiply_64({x}, {x})"},
+    {
+        "f32": "opaque({x} * {x})",
+        "i32 u32": "{x} * {x}",
+        "i64 u64": "multiply_64({x}, {x})",
+        "c64": "square_c64({x})",
+    },
     cost=2,
 )
 sqrt = _float("sqrt", np.sqrt, 35)
@@ -169,13 +215,21 @@ minimum = Elementwise(
 equal = Elementwise(
     "equal",
     np.equal,
-    {"f32": "equal_f32({x}, {y})", "i32 u32 bool": "{x} == {y}", "i64 u64": "equal_64({x}, {y})"},
+    {
+        "f32 c64": "equal_{t}({x}, {y})",
+        "i32 u32 bool": "{x} == {y}",
+        "i64 u64": "equal_64({x}, {y})",
+    },
     cost=6,
 )
 not_equal = Elementwise(
     "not_equal",
     np.not_equal,
-    {"f32": "!equal_f32({x}, {y})", "i32 u32 bool": "{x} != {y}", "i64 u64": "!equal_64({x}, {y})"},
+    {
+        "f32 c64": "!equal_{t}({x}, {y})",
+        "i32 u32 bool": "{x} != {y}",
+        "i64 u64": "!equal_64({x}, {y})",
+    },
     cost=6,
 )
 less = Elementwise(
