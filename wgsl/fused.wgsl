@@ -12,6 +12,8 @@ once, outside its loop. For a block called `sink`:
                            takes that result as its second argument.
 #}
 
+{% from "buffer.wgsl" import buffer %}
+
 {% macro declarations(parameters, bindings) %}
 struct Params {
   {% for name in parameters %}
@@ -21,9 +23,8 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 {% for binding in bindings %}
-{% set access = "read_write" if binding.writable else "read" %}
-{% set element = "vec4<%s>" % binding.type.stored if binding.packed else binding.type.stored %}
-@group(0) @binding({{ loop.index }}) var<storage, {{ access }}> buffer{{ loop.index0 }}: array<{{ element }}>;
+
+{{ buffer(loop.index0, binding) -}}
 {% endfor %}
 {% endmacro %}
 
@@ -145,24 +146,21 @@ fn {{ name }}(at: array<u32, {{ count or 1 }}>
   {%- if block.result %}, result: array<{{ block.result.value }}, {{ block.width }}>{% endif -%}
 ) {{ "" if block.stores else "-> %s " % Returned }}{
   {% for port in block.loads %}
-  {% if bindings[port.binding].packed %}
-  let loaded{{ loop.index0 }} = buffer{{ port.binding }}[at[{{ loop.index0 }}] / 4u];
-  {% elif port.kind == "splat" %}
-  let loaded{{ loop.index0 }} = buffer{{ port.binding }}[at[{{ loop.index0 }}]];
+  {% if port.kind != "address" and (port.kind == "splat" or bindings[port.binding].packed) %}
+  let loaded{{ loop.index0 }} = load{{ port.binding }}(at[{{ loop.index0 }}]);
   {% endif %}
   {% endfor %}
   {% for lane in lanes %}
   let lane{{ lane }} = {{ name }}_values(
     {% for port in block.loads %}
-    {% set i, binding = loop.index0, bindings[port.binding] %}
     {% if port.kind == "address" %}
-    {{ offset(block, i, port, lane) }},
-    {% elif binding.packed %}
-    {{ binding.type.decode.format("loaded%d[%d]" % (i, lane)) }},
+    {{ offset(block, loop.index0, port, lane) }},
+    {% elif bindings[port.binding].packed %}
+    loaded{{ loop.index0 }}[{{ lane }}],
     {% elif port.kind == "splat" %}
-    {{ binding.type.decode.format("loaded%d" % i) }},
+    loaded{{ loop.index0 }},
     {% else %}
-    {{ binding.type.decode.format("buffer%d[%s]" % (port.binding, offset(block, i, port, lane))) }},
+    load{{ port.binding }}({{ offset(block, loop.index0, port, lane) }}),
     {% endif %}
     {% endfor %}
     {% if block.result %}
@@ -173,12 +171,10 @@ fn {{ name }}(at: array<u32, {{ count or 1 }}>
   {% for port in block.stores %}
   {% set y, i, binding = loop.index0, loop.index0 + block.loads | length, bindings[port.binding] %}
   {% if binding.packed %}
-  buffer{{ port.binding }}[at[{{ i }}] / 4u] = vec4(
-    {%- for lane in lanes %}{{ binding.type.encode.format("lane%d.y%d" % (lane, y)) }}{{ ", " if not loop.last }}{% endfor -%}
-  );
+  store{{ port.binding }}(at[{{ i }}], vec4({% for lane in lanes %}lane{{ lane }}.y{{ y }}{{ ", " if not loop.last }}{% endfor %}));
   {% else %}
   {% for lane in lanes %}
-  buffer{{ port.binding }}[{{ offset(block, i, port, lane) }}] = {{ binding.type.encode.format("lane%d.y%d" % (lane, y)) }};
+  store{{ port.binding }}({{ offset(block, i, port, lane) }}, lane{{ lane }}.y{{ y }});
   {% endfor %}
   {% endif %}
   {% else %}

@@ -38,7 +38,7 @@ def test_dispatches(gpu, name):
 
 def test_nothing_runs_until_a_value_is_needed(gpu):
     with wt.profile() as profile:
-        result = (wt.arange(5) * 2).sum()
+        result = (wt.asarray(range(5)) * 2).sum()
         assert (result.shape, result.dtype, profile.dispatches) == ((), np.int64, [])
         assert int(result) == int(result) == 20
     assert [each.ops for each in profile.dispatches] == [("multiply", "sum")]

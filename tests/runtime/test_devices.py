@@ -97,7 +97,7 @@ def test_auto_says_when_float64_keeps_large_work_off_the_gpu(adapter_is):
         assert_equal(x * 2, a * 2)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint16", "float16", "float64", "complex128"])
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_other_dtypes_fall_back_are_counted_and_warn_once(gpu, dtype):
     x, a = whole(5, dtype=dtype)
     with wt.profile() as profile, warnings.catch_warnings(record=True) as caught:
@@ -118,7 +118,7 @@ def test_work_returns_to_the_gpu_after_a_fallback(gpu):
 
 
 def test_converting_data_for_the_gpu_is_no_fallback(gpu):
-    x, a = whole(4, 6, dtype="uint8")
+    x, a = whole(4, 6, dtype="float64")
     assert_equal(x[1:].astype("float32") / 2, a[1:].astype("float32") / 2)
 
 

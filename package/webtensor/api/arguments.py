@@ -9,7 +9,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from webtensor.api.array import Array, value_of, wrap, write
-from webtensor.graph.dtypes import INT64, DType, HostArray, as_dtype, prefer_single
+from webtensor.graph.dtypes import (
+    INT64,
+    DType,
+    HostArray,
+    as_dtype,
+    host_dtype,
+    prefer_single,
+    to_host,
+)
 from webtensor.graph.elementwise import Operand, cast
 from webtensor.graph.node import Node, leaf
 from webtensor.graph.view import Shape, broadcasts_to
@@ -20,13 +28,19 @@ Axis: TypeAlias = int | Sequence[int] | None
 NUMBERS = frozenset({bool, int, float, complex})
 
 
-def snapshot(data: Any, dtype: DType | None = None) -> HostArray:
+def from_data(data: Any, dtype: DType | None, device: str) -> Node:
     """A private copy. Python's numbers get the default dtypes; anything else keeps its own."""
+    if dtype is None and isinstance(data, np.generic | np.ndarray):
+        dtype = as_dtype(data.dtype)
+    return leaf(snapshot(data, dtype), device, dtype)
+
+
+def snapshot(data: Any, dtype: DType | None = None) -> HostArray:
     if dtype is not None:
-        return np.array(data, dtype, order="C")
+        return to_host(data, dtype)
     host = np.array(data, order="C")
-    if isinstance(data, np.generic | np.ndarray) or not _is_python_data(data):
-        return host.astype(as_dtype(host.dtype), copy=False)
+    if isinstance(data, np.generic) or not _is_python_data(data):
+        return host.astype(host_dtype(as_dtype(host.dtype)), copy=False)
     brought = _dtypes_within(data)
     if not brought and host.dtype.kind in "iO":
         return _as_int64(data, host)
@@ -37,7 +51,7 @@ def as_node(value: Any, device: str | None = None) -> Node:
     """An array's value, or other data on this device or the default one."""
     if isinstance(value, Array):
         return value_of(value)
-    return leaf(snapshot(value), device or devices.resolve(None))
+    return from_data(value, None, device or devices.resolve(None))
 
 
 def as_array(value: Any) -> Array:
@@ -86,7 +100,9 @@ def deliver(name: str, result: Node, out: Array | None) -> Array:
         return wrap(result)
     if not isinstance(out, Array):
         raise TypeError(f"{name}: out must be a webtensor array, not {type(out).__name__}")
-    if result.dtype != out.dtype and not np.can_cast(result.dtype, out.dtype, "same_kind"):
+    if result.dtype != out.dtype and not np.can_cast(
+        host_dtype(result.dtype), host_dtype(out.dtype), "same_kind"
+    ):
         raise TypeError(
             f"{name}: cannot cast the {result.dtype} result to the output's {out.dtype} "
             "with casting rule 'same_kind'"

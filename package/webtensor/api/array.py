@@ -9,7 +9,7 @@ from webtensor.graph.dtypes import DType, HostArray
 from webtensor.graph.movement import strided, update
 from webtensor.graph.node import Node
 from webtensor.graph.view import Shape, View, contiguous
-from webtensor.runtime import backlog, reading
+from webtensor.runtime import backlog, readers, reading
 
 Method: TypeAlias = "Callable[..., Array]"
 Operator: TypeAlias = "Callable[[Array, Any], Array]"
@@ -203,7 +203,11 @@ def wrap(node: Node, scalar: bool = True) -> Array:
 
 def value_of(array: Array) -> Node:
     """The array's contents at this moment."""
-    return strided(array._cell.node, array._view)
+    base = array._cell.node
+    value = strided(base, array._view)
+    if value is not base:
+        readers.note_reader(value, base)
+    return value
 
 
 def view_of(array: Array, view: View) -> Array:

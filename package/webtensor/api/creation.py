@@ -1,17 +1,17 @@
 """Making arrays, and copying them to another dtype or device."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
-from webtensor.api.arguments import as_array, as_node, as_shape, snapshot
+from webtensor.api.arguments import as_array, as_node, as_shape, from_data
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.joining import stack
 from webtensor.api.shapes import broadcast_to
-from webtensor.graph.dtypes import FLOAT32, INT64, DType, HostArray, as_dtype
+from webtensor.graph.dtypes import FLOAT32, INT32, INT64, DType, as_dtype, host_dtype, to_host
 from webtensor.graph.elementwise import cast
-from webtensor.graph.movement import constant
-from webtensor.graph.node import leaf
+from webtensor.graph.movement import broadcast, iota
 from webtensor.runtime import devices
 from webtensor.runtime.evaluation import moved
 
@@ -34,7 +34,7 @@ def asarray(
     if isinstance(a, list | tuple) and set(map(type, a)) == {Array}:
         a = stack(a)
     if not isinstance(a, Array):
-        return _from_host(snapshot(a, wanted), device)
+        return wrap(from_data(a, wanted, devices.resolve(device)), scalar=False)
     result = astype(a, a.dtype if wanted is None else wanted, copy=bool(copy), device=device)
     if copy is False and result is not a:
         raise ValueError("asarray: changing the dtype or device needs a copy, but copy=False")
@@ -69,8 +69,10 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, *, device: str | None =
     shape = as_shape(shape)
     if isinstance(fill_value, Array) or np.ndim(fill_value):
         return copy(broadcast_to(asarray(fill_value, dtype, device=device), shape))
-    value = snapshot(fill_value, None if dtype is None else as_dtype(dtype))
-    return wrap(constant(shape, value, devices.resolve(device)), scalar=False)
+    value = from_data(
+        fill_value, None if dtype is None else as_dtype(dtype), devices.resolve(device)
+    )
+    return wrap(broadcast(value, shape), scalar=False)
 
 
 def zeros(shape: Any, dtype: Any = None, *, device: str | None = None) -> Array:
@@ -111,8 +113,13 @@ def arange(
     start, stop, step = (x.item() if hasattr(x, "item") else x for x in bounds)
     whole = all(isinstance(x, int) for x in (start, stop, step))
     dtype = (INT64 if whole else FLOAT32) if dtype is None else as_dtype(dtype)
-    values = np.arange(start, stop, step, dtype=np.float64 if dtype.kind == "f" else dtype)
-    return _from_host(values.astype(dtype, copy=False), device)
+    if whole and step and dtype.kind != "b" and max(map(abs, (start, stop, step))) < 1 << 30:
+        # Computed inside the kernels that use it.
+        to_host(range(start, stop, step)[:2], dtype)  # Refuses values that the dtype cannot hold.
+        steps = wrap(cast(iota(len(range(start, stop, step)), devices.resolve(device)), INT32))
+        return astype(steps if (start, step) == (0, 1) else steps * step + start, dtype)
+    exact = np.float64 if dtype.kind == "f" else dtype
+    return asarray(np.arange(start, stop, step, dtype=exact), dtype, device=device)
 
 
 def linspace(
@@ -127,20 +134,20 @@ def linspace(
     """`num` evenly spaced values, computed in float64 and rounded once."""
     ends = [np.asarray(end) * np.float64(1) for end in (start, stop)]
     default = np.complex64 if any(map(np.iscomplexobj, ends)) else FLOAT32
-    values = np.linspace(ends[0], ends[1], num, endpoint, dtype=as_dtype(dtype or default))
-    return _from_host(values, device)
+    dtype = as_dtype(default if dtype is None else dtype)
+    values = np.linspace(ends[0], ends[1], num, endpoint, dtype=host_dtype(dtype))
+    return asarray(values, dtype, device=device)
 
 
 def eye(
     N: int, M: int | None = None, k: int = 0, dtype: Any = None, *, device: str | None = None
 ) -> Array:
     """Ones on the `k`th diagonal, and zeros elsewhere."""
-    return _from_host(np.eye(N, M, k, _or_float32(dtype)), device)
+    rows, columns = (
+        arange(n, dtype=INT32, device=device) for n in as_shape((N, N if M is None else M))
+    )
+    return astype(columns - rows[:, None] == operator.index(k), _or_float32(dtype))
 
 
 def _or_float32(dtype: Any) -> DType:
     return FLOAT32 if dtype is None else as_dtype(dtype)
-
-
-def _from_host(values: HostArray, device: str | None) -> Array:
-    return wrap(leaf(values, devices.resolve(device)), scalar=False)

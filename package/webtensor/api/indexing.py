@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from webtensor.api.arguments import as_array, deliver, snapshot
+from webtensor.api.arguments import as_array, deliver, from_data
 from webtensor.api.array import Array, value_of, view_of, wrap, write
 from webtensor.api.shapes import moveaxis, reshape
 from webtensor.graph import functions
@@ -57,7 +57,7 @@ def setitem(array: Array, key: Any, value: Any) -> None:
         return
     target = view_of(array, _select(array._view, entries)[0])
     if not isinstance(value, Array):
-        node = leaf(snapshot(value, array.dtype))
+        node = from_data(value, array.dtype, "auto")
     elif value._cell is target._cell and value._view == target._view and array._writeable:
         return  # `a[i] += v` ends by assigning the view to itself.
     else:

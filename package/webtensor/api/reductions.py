@@ -10,7 +10,7 @@ import numpy as np
 from webtensor.api.arguments import Axis, as_axes, as_node, deliver
 from webtensor.api.array import Array
 from webtensor.graph import functions
-from webtensor.graph.dtypes import BOOL, DEFAULTS, FLOAT32, INT64, UINT64, DType, as_dtype
+from webtensor.graph.dtypes import BOOL, DEFAULTS, INT64, UINT64, DType, as_dtype, widened
 from webtensor.graph.elementwise import cast, elementwise
 from webtensor.graph.node import Node, apply
 from webtensor.graph.reduction import Reduction, reduce
@@ -117,7 +117,7 @@ def _one(axis: int | None) -> int | None:
 
 
 def _widened(dtype: DType) -> DType:
-    return FLOAT32 if dtype == np.float16 else dtype
+    return widened(dtype) if dtype.kind == "f" else dtype
 
 
 def _accumulated(name: Reduction, x: Node, axis: Axis, dtype: Any, keepdims: bool) -> Node:

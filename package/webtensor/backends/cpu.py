@@ -1,9 +1,11 @@
 """Evaluation on NumPy."""
 
+from typing import Any
+
 import numpy as np
 
-from webtensor.graph.dtypes import HostArray
-from webtensor.graph.movement import Strided, Update
+from webtensor.graph.dtypes import BFLOAT16, HostArray
+from webtensor.graph.movement import Strided, Write
 from webtensor.graph.node import Node
 from webtensor.graph.primitive import compute
 from webtensor.graph.references import is_sole_owner, references_beyond
@@ -20,8 +22,8 @@ def run(nodes: list[Node]) -> None:
             node = nodes.pop()
             if isinstance(node.op, Strided):
                 _put_in_order(node.inputs[0])
-            if isinstance(node.op, Update):
-                node.settle(_update(node.op, node))
+            if isinstance(node.op, Write):
+                node.settle(_write(node.op, node))
             elif node.op is not None:
                 node.settle(compute(node))
 
@@ -31,14 +33,17 @@ def _put_in_order(node: Node) -> None:
     node.host = np.asarray(node.host, order="C")
 
 
-def _update(op: Update, node: Node) -> HostArray:
+def _write(op: Write, node: Node) -> HostArray:
     """In place, if nothing else can see the old contents."""
     unshared = references_beyond(node.inputs)[0] == 0
-    base, value = node.inputs
-    if value.host is not None and value.host.base is base.host:
-        value.host = value.host.copy()
-    unshared = unshared and is_sole_owner(base, "host")
-    assert base.host is not None and value.host is not None
-    if unshared and base.host.flags["CA"] and base.host.base is None:
-        return op.overwrite(base.host, value.host)
-    return op.numpy(base.host, value.host)
+    base, *others = node.inputs
+    for other in others:
+        if other.host is not None and other.host.base is base.host:
+            other.host = other.host.copy()
+    unshared = unshared and is_sole_owner(base, "host") and (op.moves or node.dtype is not BFLOAT16)
+    assert base.host is not None
+    if not (unshared and base.host.flags["CA"] and base.host.base is None):
+        return compute(node)
+    operands: list[Any] = [other.host for other in others]
+    op.overwrite(base.host, *operands)
+    return base.host

@@ -7,7 +7,7 @@ from webtensor.compiler.expression import Access, Call, Expr, Lookup, Result, wa
 from webtensor.compiler.gpu_types import GpuType, type_of
 from webtensor.compiler.layout import Axes, Layout
 from webtensor.compiler.program import Kernel
-from webtensor.compiler.rebuild import Scalar
+from webtensor.compiler.rebuild import Positions, Scalar
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant
 from webtensor.graph.node import Node
@@ -42,17 +42,18 @@ class Launch(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """`packed` declares the buffer as vectors of four."""
+    """`packed` declares the buffer as vectors of four, and `atomic` as atomic words."""
 
     type: GpuType
     writable: bool
     packed: bool
+    atomic: bool
 
 
 class Port(NamedTuple):
-    """One access in a block. `kind` is a layout's, or "address" for the source of a lookup."""
+    """One access in a block. `kind` is a layout's, or "address" if the offset itself is wanted."""
 
-    binding: int
+    binding: int | None
     kind: str
 
 
@@ -90,11 +91,11 @@ class Builder:
     def parameters(self, **words: Word) -> None:
         self._parameters.update(words)
 
-    def bind(self, node: Node, packed: bool) -> int:
+    def bind(self, node: Node, packed: bool, atomic: bool = False) -> int:
         """A binding that nothing else in the kernel uses."""
         writable = any(target.node is node for target in self._task.targets)
         self._buffers.append(node)
-        self._bindings.append(Binding(type_of(node.dtype), writable, packed))
+        self._bindings.append(Binding(type_of(node.dtype), writable, packed, atomic))
         return len(self._buffers) - 1
 
     def cursor(self, name: str, accesses: Sequence[Access], axes: Mapping[str, Axes]) -> Block:
@@ -112,9 +113,16 @@ class Builder:
                     self._parameters[f"{name}_{group}{axis}_step{i}"] = layout.strides[i][axis]
         return Block(name, 1, "", tuple(groups), (), (), None, (), ())
 
-    def source(self, axes: Mapping[str, Axes], along: str, width: int) -> None:
-        """The block that computes the core's operand."""
-        self._block("source", self._task.operands, [], axes, along, width)
+    def source(
+        self,
+        axes: Mapping[str, Axes],
+        along: str,
+        width: int,
+        operand: int = -1,
+        name: str = "source",
+    ) -> None:
+        """The block that computes one of the core's operands."""
+        self._block(name, [self._task.operands[operand]], [], axes, along, width)
 
     def sink(self, axes: Mapping[str, Axes], along: str, width: int) -> None:
         """The block that computes and stores the task's values."""
@@ -188,6 +196,8 @@ class Builder:
 
     def _port(self, node: Node, kind: str) -> Port:
         """A buffer has one binding, as a writable one must. It is packed if every use can be."""
+        if isinstance(node, Positions):
+            return Port(None, "address")
         if node is self._task.overwrites:
             node = self._task.targets[0].node
         if node not in self._shared:
@@ -208,10 +218,12 @@ class Builder:
         name = f"lookup{len(self._parameters)}"
         self._parameters |= {f"{name}_size": lookup.size, f"{name}_step": lookup.stride}
         binding = self._port(lookup.source.node, "address").binding
-        offset = f"{address} + position_in({index}, params.{name}_size) * params.{name}_step"
-        return type_of(lookup.dtype).decode.format(f"buffer{binding}[{offset}]")
+        position = f"position_{type_of(lookup.args[0].dtype).name}({index}, params.{name}_size)"
+        return f"load{binding}({address} + {position} * params.{name}_step)"
 
 
 def _call(call: Call, args: list[str]) -> str:
     kind = type_of(call.args[-1].dtype).name
-    return call.op.wgsl[kind].format(t=kind, **dict(zip("xyz", args, strict=False)))
+    code = call.op.wgsl[kind].format(t=kind, **dict(zip("xyz", args, strict=False)))
+    result = type_of(call.dtype)
+    return result.decode.format(result.encode.format(code)) if result.bits else code

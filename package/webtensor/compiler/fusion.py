@@ -17,7 +17,6 @@ from webtensor.compiler.expression import Access, Expr, cost, reads, rewrite, wh
 from webtensor.compiler.program import Target
 from webtensor.compiler.rebuild import Job, Scalar
 from webtensor.compiler.task import Task
-from webtensor.graph.matmul import Matmul
 from webtensor.graph.node import Node
 from webtensor.graph.view import contiguous
 
@@ -35,7 +34,7 @@ def fuse(tasks: list[Task], job: Job, target: Target) -> list[Task]:
                 if output.node not in job.wanted:
                     _inline(schedule, schedule.tasks[position], output)
     for task in list(schedule.tasks.values()):
-        if task.core is not None and task.core not in job.wanted:
+        if task.core is not None and task.core not in job.wanted and not task.overwrites:
             _absorb_reader(schedule, task, task.core)
     return _with_copies(schedule, job)
 
@@ -90,7 +89,7 @@ def _inline(schedule: _Schedule, task: Task, output: Access) -> None:
     for reader in readers:
         if reader.overwrites is node:
             return
-        if reader.core and isinstance(reader.core.op, Matmul):
+        if any(access.node is node for access in reader.direct_reads()):
             return
         exprs = rewrite([*reader.operands, *reader.values], substitute)
         if exprs is None:

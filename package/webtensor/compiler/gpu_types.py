@@ -1,10 +1,11 @@
 """How each dtype is written in WGSL, in a variable and in a buffer."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from webtensor.graph.dtypes import DType, gpu_type, stored_dtype
+from webtensor.graph.dtypes import BFLOAT16, DType, gpu_type, stored_dtype, widened
 from webtensor.graph.node import Node
 
 #: A value's sort key with its position: what argmax and argmin accumulate.
@@ -12,7 +13,10 @@ RANKED: DType = np.dtype("V16")
 
 
 class GpuType(NamedTuple):
-    """`decode` and `encode` turn a stored `{}` into a value and back; `unpack` reads two words."""
+    """`decode` and `encode` turn a stored `{}` into a value and back; `unpack` reads two words.
+
+    A narrow type has the name of the one it is computed in, and its own number of `bits`.
+    """
 
     name: str
     value: str
@@ -20,6 +24,7 @@ class GpuType(NamedTuple):
     unpack: str
     decode: str = "{}"
     encode: str = "{}"
+    bits: int | None = None
 
     @property
     def packs(self) -> bool:
@@ -42,8 +47,16 @@ _TYPES = {
 }
 
 
+@cache
 def type_of(dtype: DType) -> GpuType:
-    return _TYPES["ranked" if dtype == RANKED else str(gpu_type(dtype))]
+    wide = _TYPES["ranked" if dtype == RANKED else str(gpu_type(dtype))]
+    if widened(dtype) == dtype:
+        return wide
+    bits = 8 * dtype.itemsize
+    name = "bf16" if dtype is BFLOAT16 else f"{dtype.kind}{bits}"
+    return wide._replace(
+        stored="u32", decode=f"decode_{name}({{}})", encode=f"encode_{name}({{}})", bits=bits
+    )
 
 
 def nbytes(node: Node) -> int:

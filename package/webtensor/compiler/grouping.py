@@ -10,12 +10,11 @@ from typing import TypeAlias
 
 from webtensor.compiler.expression import Access, Call, Expr, Lookup, Result, whole
 from webtensor.compiler.program import Target
-from webtensor.compiler.rebuild import Job, Scalar
+from webtensor.compiler.rebuild import Job, Positions, Scalar
 from webtensor.compiler.task import Task
-from webtensor.graph.matmul import Matmul
-from webtensor.graph.movement import Blank, Gather, Strided, Update
+from webtensor.graph.movement import Blank, Gather, Iota, Strided, Update
 from webtensor.graph.node import Node
-from webtensor.graph.primitive import Elementwise
+from webtensor.graph.primitive import Elementwise, Primitive
 from webtensor.graph.view import View
 
 Group: TypeAlias = dict[Node, Expr]
@@ -52,11 +51,13 @@ class _Grouper:
                 self.add_gather(node, axis)
             case Update(view):
                 self.add_update(node, view)
+            case Iota():
+                self.add_access(node, whole(Positions(None, (), node.shape, node.dtype, "auto")))
             case Blank():
                 pass
-            case _:
-                read = self.in_memory if isinstance(node.op, Matmul) else self.access
-                operands = tuple(map(read, node.inputs))
+            case Primitive(direct_operands=direct):
+                operands = tuple(map(self.in_memory, node.inputs[:direct]))
+                operands += tuple(map(self.access, node.inputs[direct:]))
                 self.emit(Task(0, [whole(node)], [Result(node.dtype)], node, operands))
 
     def finish(self) -> list[Task]:
@@ -84,6 +85,9 @@ class _Grouper:
         if access is None:
             self.store(base)
             access = Access(base, view, self.job.shifts.get(node))
+        self.add_access(node, access)
+
+    def add_access(self, node: Node, access: Access) -> None:
         self.views[node] = access
         if node in self.job.wanted:
             self.store(node)
@@ -128,7 +132,7 @@ class _Grouper:
         return access._replace(view=access.view.broadcast_to(shape))
 
     def in_memory(self, node: Node) -> Access:
-        if isinstance(self.access(node).node, Scalar):
+        if isinstance(self.access(node).node, Scalar | Positions):
             self.store(node)
         return self.access(node)
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from webtensor.compiler.expression import Access, Call, Expr, Lookup, cost, reads, walk
 from webtensor.compiler.program import Target
-from webtensor.graph.matmul import Matmul
 from webtensor.graph.node import Node
 
 # Drivers take seconds to compile huge kernels, and the parameters have a fixed window.
@@ -30,6 +29,14 @@ class Task:
     def reads(self) -> list[Access]:
         return reads([*self.operands, *self.values])
 
+    def direct_reads(self) -> list[Access]:
+        """The operands that the core's kernel addresses by itself."""
+        return (
+            reads(self.operands[: self.core.op.direct_operands])
+            if self.core and self.core.op
+            else []
+        )
+
     def needs(self) -> set[Node]:
         """The stored nodes that must exist when it runs."""
         nodes = {access.node for access in self.reads()}
@@ -46,11 +53,10 @@ class Task:
 
     def fits(self, target: Target) -> bool:
         roots = [*self.operands, *self.values]
-        if self.core and isinstance(self.core.op, Matmul):
-            # Each operand has a binding to itself, of the element type that suits its layout.
-            buffers = 2 + len({access.node for access in reads(self.values)})
-        else:
-            buffers = len({access.node for access in self.reads()})
+        # A direct read has a binding to itself, and a kernel of several passes one for the last's.
+        direct = len(self.direct_reads())
+        buffers = direct + len({access.node for access in reads(roots[direct:])})
+        buffers += self.core is not None and not direct
         return (
             buffers + len(self.targets) <= target.max_buffers
             and len(self.reads()) + len(self.targets) <= _MAX_ACCESSES

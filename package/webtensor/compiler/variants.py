@@ -5,6 +5,7 @@ adapter runs invocations as SIMD lanes, where barriers and workgroup memory only
 much independent work in each invocation.
 """
 
+from importlib import import_module
 from math import prod
 from typing import Any, NamedTuple
 
@@ -32,20 +33,20 @@ class Variant(NamedTuple):
 VARIANTS: dict[str, Variant] = {}
 
 
-def _variant(name: str, template: str, **options: Any) -> Variant:
+def declare(name: str, template: str, **options: Any) -> Variant:
     VARIANTS[name] = Variant(name, template, tuple(options.items()))
     return VARIANTS[name]
 
 
-MAP_SINGLE = _variant("map/single", "map.wgsl", workgroup=256, run=1)
-MAP_RUNS = _variant("map/runs", "map.wgsl", workgroup=8, run=32)
-REDUCE_TEAM = _variant("reduce/team", "reduce.wgsl", workgroup=256, cooperates=True)
-REDUCE_SOLO = _variant("reduce/solo", "reduce.wgsl", workgroup=64, cooperates=False)
-SOFTMAX_TEAM = _variant("softmax/team", "softmax.wgsl", workgroup=256, cooperates=True)
-SOFTMAX_SOLO = _variant("softmax/solo", "softmax.wgsl", workgroup=16, cooperates=False)
-MATMUL_TILED_128 = _variant("matmul/tiled128", "matmul_tiled.wgsl", rows=128, columns=128, depth=16)
-MATMUL_TILED_64 = _variant("matmul/tiled64", "matmul_tiled.wgsl", rows=64, columns=64, depth=32)
-MATMUL_REGISTERS = _variant(
+MAP_SINGLE = declare("map/single", "map.wgsl", workgroup=256, run=1)
+MAP_RUNS = declare("map/runs", "map.wgsl", workgroup=8, run=32)
+REDUCE_TEAM = declare("reduce/team", "reduce.wgsl", workgroup=256, cooperates=True)
+REDUCE_SOLO = declare("reduce/solo", "reduce.wgsl", workgroup=64, cooperates=False)
+SOFTMAX_TEAM = declare("softmax/team", "softmax.wgsl", workgroup=256, cooperates=True)
+SOFTMAX_SOLO = declare("softmax/solo", "softmax.wgsl", workgroup=16, cooperates=False)
+MATMUL_TILED_128 = declare("matmul/tiled128", "matmul_tiled.wgsl", rows=128, columns=128, depth=16)
+MATMUL_TILED_64 = declare("matmul/tiled64", "matmul_tiled.wgsl", rows=64, columns=64, depth=32)
+MATMUL_REGISTERS = declare(
     "matmul/registers", "matmul_registers.wgsl", rows=16, columns=64, depth=4, workgroup=8
 )
 
@@ -64,6 +65,11 @@ def choose_variant(core: Node, target: Target) -> Variant | None:
             return _softmax(core.size, prod(core.shape[axis] for axis in axes), target)
         case Matmul():
             return _matmul(core, target)
+    if family := getattr(core.op, "family", None):
+        chosen: Variant | None = import_module(f"webtensor.compiler.kernels.{family}").choose(
+            core, target
+        )
+        return chosen
     return None
 
 

@@ -5,7 +5,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from webtensor.graph.dtypes import BOOL, DType, gpu_type, prefer_single, promote
+from webtensor.graph.dtypes import (
+    BFLOAT16,
+    BOOL,
+    FLOAT32,
+    DType,
+    gpu_type,
+    host_dtype,
+    prefer_single,
+    promote,
+    to_host,
+)
 from webtensor.graph.node import Node, apply, leaf
 from webtensor.graph.primitive import Elementwise
 
@@ -19,7 +29,7 @@ class Cast(Elementwise):
     def __init__(self, dtype: DType) -> None:
         to = gpu_type(dtype)
         wgsl = {t: "{x}" if t == to else _conversion(t, to) for t in _TYPES} if to else {}
-        super().__init__("astype", lambda x: x.astype(dtype), wgsl)
+        super().__init__("astype", lambda x: x.astype(host_dtype(dtype)), wgsl)
         self.dtype = dtype
 
     def result_dtype(self, *operands: DType) -> DType:
@@ -54,7 +64,7 @@ _where = Where()
 
 def cast(operand: Operand, dtype: DType) -> Node:
     if not isinstance(operand, Node):
-        return leaf(np.array(operand, dtype))
+        return leaf(to_host(operand, dtype), "auto", dtype)
     return operand if operand.dtype == dtype else apply(cast_to(dtype), operand)
 
 
@@ -79,8 +89,11 @@ def _loop_dtypes(op: Elementwise, *kinds: Any) -> tuple[DType, ...]:
     """Each kind is an array's dtype, or the type of a Python number."""
     if op.name.startswith("logical_"):
         return (BOOL,) * len(kinds)
-    strong = [kind for kind in kinds if isinstance(kind, np.dtype)]
-    common = promote(*(kind if isinstance(kind, np.dtype) else kind() for kind in kinds))
+    strong = [kind for kind in kinds if not isinstance(kind, type)]
+    common = promote(*(kind() if isinstance(kind, type) else kind for kind in kinds))
+    if common is BFLOAT16:
+        loop = _loop_dtypes(op, *(FLOAT32,) * len(kinds))
+        return tuple(BFLOAT16 if dtype == FLOAT32 else dtype for dtype in loop)
     # NumPy compares int64 with uint64 exactly, which no common dtype could.
     mixed_signs = {kind.kind for kind in strong} == {"i", "u"} and common.kind == "f"
     given = kinds if mixed_signs else (common,) * len(kinds)

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from webtensor.graph import functions
-from webtensor.graph.dtypes import BOOL, DType, HostArray, promote
+from webtensor.graph.dtypes import BOOL, FLOAT16, FLOAT32, DType, HostArray, promote
 from webtensor.graph.elementwise import cast
 from webtensor.graph.movement import constant, strided
 from webtensor.graph.node import Node, apply, common_device
@@ -20,6 +20,8 @@ class Matmul(Composite):
     """`np.matmul`: the leading axes broadcast, and a vector is a row first or a column second."""
 
     name = "matmul"
+    widens = True
+    direct_operands = 2
 
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         a, b = (operand.shape for operand in operands)
@@ -32,7 +34,9 @@ class Matmul(Composite):
         return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ())), operands[0].dtype
 
     def numpy(self, *operands: HostArray) -> HostArray:
-        return np.asarray(np.matmul(*operands))
+        dtype = operands[0].dtype  # float16 has no BLAS.
+        wide = (x.astype(FLOAT32) if dtype == FLOAT16 else x for x in operands)
+        return np.asarray(np.matmul(*wide), dtype)
 
     def decompose(self, *operands: Node) -> Node:
         a, b = operands
@@ -53,4 +57,4 @@ def matmul(a: Node, b: Node) -> Node:
     if a.size and b.size:
         return apply(Matmul(), cast(a, dtype), cast(b, dtype))
     shape, _ = Matmul().infer(a, b)
-    return constant(shape, np.zeros((), dtype), common_device(a.device, b.device))
+    return constant(shape, np.zeros(()), common_device(a.device, b.device), dtype)

@@ -1,12 +1,13 @@
 """Primitives that move elements without changing them."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
-from webtensor.graph.dtypes import DType, HostArray, gpu_type
+from webtensor.graph.dtypes import UINT32, DType, HostArray, gpu_type, host_dtype, to_host
 from webtensor.graph.node import Node, apply, common_device, leaf
 from webtensor.graph.primitive import Composite, Primitive, compute
 from webtensor.graph.view import Shape, View, contiguous
@@ -19,36 +20,48 @@ class Strided(Primitive):
     view: View
 
     name = "view"
-    fuses = True
+    fuses = moves = True
 
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         return self.view.shape, operands[0].dtype
 
     def numpy(self, *operands: HostArray) -> HostArray:
-        return self.view.of(np.ascontiguousarray(operands[0]))
+        (base,) = operands
+        part = self.view.of(np.ascontiguousarray(base))
+        # A small part is copied, so that it neither keeps its base alive nor makes a write copy it.
+        return part.copy() if 16 * part.size <= base.size else part
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return 0
 
 
-@dataclass(frozen=True)
-class Update(Primitive):
-    """The first operand, with the second broadcast over one view of it."""
-
-    view: View
-
-    name = "assign"
+class Write(Primitive):
+    """The first operand with some elements changed. It may take over that operand's memory."""
 
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         return operands[0].shape, operands[0].dtype
 
     def numpy(self, *operands: HostArray) -> HostArray:
-        base, value = operands
-        return self.overwrite(base.copy(), value)
-
-    def overwrite(self, base: HostArray, value: HostArray) -> HostArray:
-        self.view.of(base)[...] = value
+        base = operands[0].copy()
+        self.overwrite(base, *operands[1:])
         return base
+
+    @abstractmethod
+    def overwrite(self, base: HostArray, *operands: HostArray) -> None:
+        """Makes the change to a C-contiguous array."""
+
+
+@dataclass(frozen=True)
+class Update(Write):
+    """Broadcasts the second operand over one view."""
+
+    view: View
+
+    name = "assign"
+    moves = True
+
+    def overwrite(self, base: HostArray, *operands: HostArray) -> None:
+        self.view.of(base)[...] = operands[0]
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return self.view.size
@@ -67,7 +80,7 @@ class Blank(Primitive):
         return self.shape, self.dtype
 
     def numpy(self, *operands: HostArray) -> HostArray:
-        return np.empty(self.shape, self.dtype)
+        return np.empty(self.shape, host_dtype(self.dtype))
 
     def runs_on_gpu(self, *dtypes: DType) -> bool:
         return gpu_type(self.dtype) is not None
@@ -77,13 +90,32 @@ class Blank(Primitive):
 
 
 @dataclass(frozen=True)
+class Iota(Primitive):
+    """0, 1, 2 and so on, as uint32."""
+
+    length: int
+
+    name = "arange"
+    fuses = True
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        return (self.length,), UINT32
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        return np.arange(self.length, dtype=UINT32)
+
+    def work(self, result: Shape, *operands: Shape) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
 class Gather(Primitive):
-    """`np.take` of the first operand, at int64 indices that are known or required to be valid."""
+    """`np.take` of the first operand. The indices are int32, uint32 or int64, and must be valid."""
 
     axis: int
 
     name = "take"
-    fuses = True
+    fuses = moves = True
 
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         source, indices = operands
@@ -103,6 +135,7 @@ class Concatenate(Composite):
     axis: int
 
     name = "concatenate"
+    moves = True
 
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         shape = list(operands[0].shape)
@@ -129,9 +162,23 @@ def strided(node: Node, view: View) -> Node:
     return node if view == contiguous(node.shape) else apply(Strided(view), node)
 
 
-def constant(shape: Shape, value: HostArray, device: str) -> Node:
+def reshaped(node: Node, shape: Shape) -> Node:
+    return strided(node, contiguous(shape))
+
+
+def broadcast(node: Node, shape: Shape) -> Node:
+    return strided(node, contiguous(node.shape).broadcast_to(shape))
+
+
+def constant(shape: Shape, value: HostArray, device: str, dtype: DType | None = None) -> Node:
     """A rank-0 value repeated. It takes no memory until a kernel has to store it."""
-    return strided(leaf(value, device), contiguous(()).broadcast_to(shape))
+    return broadcast(leaf(value if dtype is None else to_host(value, dtype), device, dtype), shape)
+
+
+def iota(length: int, device: str = "auto") -> Node:
+    if length > 1 << 32:
+        raise ValueError(f"{length:,} positions are more than the 2**32 that webtensor can count")
+    return apply(Iota(length), device=device)
 
 
 def update(base: Node, view: View, value: Node) -> Node:

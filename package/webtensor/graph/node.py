@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from webtensor.errors import DeviceError
-from webtensor.graph.dtypes import DType, HostArray
+from webtensor.graph.dtypes import DType, HostArray, host_dtype
 from webtensor.graph.view import Shape
 
 if TYPE_CHECKING:
@@ -86,9 +86,9 @@ def common_device(first: str, second: str) -> str:
     )
 
 
-def leaf(host: HostArray, device: str = "auto") -> Node:
-    """A node that takes ownership of an ndarray."""
-    node = Node(None, (), host.shape, host.dtype, device)
+def leaf(host: HostArray, device: str = "auto", dtype: DType | None = None) -> Node:
+    """A node that takes ownership of an ndarray. Only bfloat16 needs its `dtype` named."""
+    node = Node(None, (), host.shape, host.dtype if dtype is None else dtype, device)
     node.host, node.ballast = host, host.nbytes
     return node
 
@@ -98,7 +98,7 @@ def apply(op: Primitive, *inputs: Node, device: str = "auto") -> Node:
     shape, dtype = op.infer(*inputs)
     node = Node(op, inputs, shape, dtype, device)
     if 0 in shape:
-        node.settle(np.empty(shape, dtype))
+        node.settle(np.empty(shape, host_dtype(dtype)))
     return node
 
 

@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.graph.dtypes import DType, HostArray, gpu_type
+from webtensor.graph.dtypes import (
+    BFLOAT16,
+    FLOAT32,
+    DType,
+    HostArray,
+    gpu_type,
+    host_dtype,
+    to_host,
+)
 from webtensor.graph.node import Node, leaf, pending
 from webtensor.graph.view import Shape, broadcast_shapes
 
@@ -24,6 +32,12 @@ class Primitive:
 
     #: The operation can be computed inside its consumer's kernel, with no memory of its own.
     fuses = False
+    #: It only moves elements, so its result never needs rounding.
+    moves = False
+    #: Its kernel takes 32-bit values, and the compiler converts narrower ones on both sides.
+    widens = False
+    #: Its kernel addresses this many leading operands by itself, so nothing can fuse into those.
+    direct_operands = 0
 
     @abstractmethod
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
@@ -63,7 +77,8 @@ def compute(node: Node) -> HostArray:
     """A pending node's value, from operands that are on the host."""
     assert node.op is not None
     operands: list[Any] = [operand.host for operand in node.inputs]
-    return node.op.numpy(*operands)
+    result = node.op.numpy(*operands)
+    return to_host(result, BFLOAT16) if node.dtype is BFLOAT16 and not node.op.moves else result
 
 
 class Elementwise(Primitive):
@@ -97,8 +112,8 @@ class Elementwise(Primitive):
         return self.name
 
     def result_dtype(self, *operands: DType) -> DType:
-        dtype: DType = self.ufunc.resolve_dtypes((*operands, None))[-1]
-        return dtype
+        dtype: DType = self.ufunc.resolve_dtypes((*map(host_dtype, operands), None))[-1]
+        return BFLOAT16 if operands[0] is BFLOAT16 and dtype == FLOAT32 else dtype
 
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         shape = operands[0].shape

@@ -38,6 +38,8 @@ class Reduce(Primitive):
     axes: tuple[int, ...]
     keepdims: bool = False
 
+    widens = True
+
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         (x,) = operands
         return self._shape(x.shape), INT64 if self.name.startswith("arg") else x.dtype
@@ -74,4 +76,4 @@ def reduce(name: Reduction, x: Node, axes: tuple[int, ...], keepdims: bool = Fal
     identity = _UFUNCS[name].identity if name in _UFUNCS else None
     if identity is None:
         raise ValueError(f"{name}: an axis of shape {x.shape} is empty, so there is no {name}")
-    return constant(op.infer(x)[0], np.array(identity, x.dtype), x.device)
+    return constant(op.infer(x)[0], np.array(identity), x.device, x.dtype)

@@ -2,12 +2,10 @@
 
 from typing import Any, Literal
 
-import numpy as np
-
 from webtensor.api.arguments import Axis, as_axes, as_node
 from webtensor.api.array import Array, wrap
 from webtensor.graph import functions
-from webtensor.graph.dtypes import FLOAT32
+from webtensor.graph.dtypes import FLOAT32, widened
 from webtensor.graph.elementwise import cast, elementwise
 from webtensor.graph.node import apply
 from webtensor.graph.softmax import Softmax
@@ -51,5 +49,5 @@ def _normalised(name: Literal["softmax", "log_softmax"], x: Any, axis: Axis) -> 
     if node.dtype.kind == "c":
         raise TypeError(f"{name}: expected real numbers, got {node.dtype}")
     dtype = node.dtype if node.dtype.kind == "f" else FLOAT32
-    working = cast(node, np.promote_types(dtype, FLOAT32))
+    working = cast(node, widened(dtype))
     return wrap(cast(apply(Softmax(name, as_axes(axis, node.ndim)), working), dtype))

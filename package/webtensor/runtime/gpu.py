@@ -5,13 +5,11 @@ from functools import lru_cache
 from time import perf_counter
 from typing import NamedTuple
 
-import numpy as np
-
 from webtensor.backends.protocol import Backend
 from webtensor.compiler import compile_program
 from webtensor.compiler.program import Kernel, Program, Target
 from webtensor.compiler.source import source_of
-from webtensor.graph.dtypes import HostArray, stored_dtype
+from webtensor.graph.dtypes import HostArray, to_device, widened
 from webtensor.graph.node import Node
 from webtensor.graph.signature import Graph, Signature, describe
 from webtensor.runtime import profiling
@@ -70,7 +68,7 @@ class Gpu:
         """An evaluated node's buffer. The host keeps its copy."""
         if node.buffer is None:
             assert node.host is not None
-            data = np.ascontiguousarray(node.host, stored_dtype(node.dtype))
+            data = to_device(node.host, node.dtype)
             (buffer,) = self.pool.take((data.nbytes,))
             self.backend.write(buffer.number, data)
             node.buffer = buffer
@@ -122,7 +120,8 @@ def _parameters(program: Program, graph: Graph) -> HostArray:
     for start, step in program.scalars:
         scalar = graph.nodes[step].host
         assert scalar is not None
-        raw[start : start + scalar.itemsize] = scalar.tobytes()
+        value = scalar.astype(widened(scalar.dtype), copy=False).tobytes()
+        raw[start : start + len(value)] = value
     return words
 
 

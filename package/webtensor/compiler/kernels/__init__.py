@@ -1,5 +1,8 @@
 """One module for each kernel family: how a task's work is split among invocations."""
 
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
 from webtensor.compiler.builder import Launch
 from webtensor.compiler.kernels.elementwise import launch_map
 from webtensor.compiler.kernels.matmul import launch_matmul
@@ -7,9 +10,9 @@ from webtensor.compiler.kernels.reduce import launch_reduce
 from webtensor.compiler.kernels.softmax import launch_softmax
 from webtensor.compiler.program import Target
 from webtensor.compiler.task import Task
-from webtensor.compiler.variants import choose_map, choose_variant
+from webtensor.compiler.variants import Variant, choose_map, choose_variant
 
-_FAMILIES = {
+_FAMILIES: dict[str, Callable[[Task, Variant], Sequence[Launch | Task | None]]] = {
     "map": launch_map,
     "matmul": launch_matmul,
     "reduce": launch_reduce,
@@ -17,13 +20,14 @@ _FAMILIES = {
 }
 
 
-def launches(task: Task | None, target: Target) -> list[Launch]:
-    """A task's dispatches. A kernel that leaves partial results returns the task that ends it."""
-    done = []
-    while task is not None:
-        size = task.targets[0].view.size
-        variant = choose_variant(task.core, target) if task.core else choose_map(size, target)
-        assert variant is not None
-        launch, task = _FAMILIES[variant.name.partition("/")[0]](task, variant)
-        done.append(launch)
+def launches(task: Task, target: Target) -> list[Launch]:
+    """A task's dispatches. A family may leave part of the work, such as partial sums, to others."""
+    size = task.targets[0].view.size
+    variant = choose_variant(task.core, target) if task.core else choose_map(size, target)
+    assert variant is not None
+    family = variant.name.partition("/")[0]
+    launch = _FAMILIES.get(family) or import_module(f"{__name__}.{family}").launch
+    done: list[Launch] = []
+    for step in filter(None, launch(task, variant)):
+        done += launches(step, target) if isinstance(step, Task) else [step]
     return done

@@ -123,11 +123,12 @@ def _identity(name: str, dtype: DType) -> list[int]:
     """The value that changes nothing, as two words. Chrome refuses an infinite constant."""
     if dtype == RANKED:
         return [0, 0]
-    value: float = name in ("prod", "all")
+    value: complex = name in ("prod", "all")
     if name in ("max", "min"):
         if dtype.kind in "iu":
             value = np.iinfo(dtype).min if name == "max" else np.iinfo(dtype).max
         else:
-            value = name == "min" if dtype.kind == "b" else np.inf if name == "min" else -np.inf
+            far = np.inf if name == "min" else -np.inf
+            value = {"b": name == "min", "f": far, "c": complex(far, far)}[dtype.kind]
     bits = int.from_bytes(np.array(value, dtype).tobytes(), "little")
     return [bits & 0xFFFFFFFF, bits >> 32]
