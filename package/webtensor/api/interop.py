@@ -1,34 +1,42 @@
 """Exchanging arrays with other libraries."""
 
-from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
-import numpy as np
-
-from webtensor.api import elementwise, products
+from webtensor.api import dlpack, missing, overrides
 from webtensor.api.array import Array
-from webtensor.api.ufuncs import Ufunc
+from webtensor.api.conversions import asanyarray, ascontiguousarray, frombuffer, fromiter
+from webtensor.api.dlpack import from_dlpack
+from webtensor.api.inspection import API_VERSIONS, NamespaceInfo
+from webtensor.version import __version__
 
-__all__: list[str] = []
-
-_FOR_NUMPY_UFUNC: dict[Any, Callable[..., Array]] = {np.matmul: products.matmul} | {
-    each._op.function: each for each in vars(elementwise).values() if isinstance(each, Ufunc)
-}
-
-
-def _array_ufunc(self: Array, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    """NumPy's ufuncs record ours where we have them, as in `ndarray + x`. The rest read."""
-    if method == "__call__" and not options and ufunc in _FOR_NUMPY_UFUNC:
-        return _FOR_NUMPY_UFUNC[ufunc](*inputs)
-    written = (*options.get("out", ()), *inputs[: method == "at"])
-    if any(isinstance(each, Array) for each in written):
-        return NotImplemented
-    options = {name: x.numpy() if isinstance(x, Array) else x for name, x in options.items()}
-    inputs = tuple(x.numpy() if isinstance(x, Array) else x for x in inputs)
-    return getattr(ufunc, method)(*inputs, **options)
+__all__ = ["asanyarray", "ascontiguousarray", "from_dlpack", "frombuffer", "fromiter"]
 
 
 def attach(namespace: ModuleType) -> None:
-    for name, member in {"__array_ufunc__": _array_ufunc}.items():
+    """Adds the protocols by which other libraries know the namespace and its arrays."""
+
+    def array_namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
+        """The module whose functions work on this array."""
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(
+                f"version {api_version!r} of the array API is not supported; "
+                f"the versions are {', '.join(API_VERSIONS)}"
+            )
+        return namespace
+
+    members = {
+        "__array_function__": overrides.array_function,
+        "__array_namespace__": array_namespace,
+        "__array_ufunc__": overrides.array_ufunc,
+        "__dlpack__": dlpack.export,
+        "__dlpack_device__": dlpack.export_device,
+    }
+    for name, member in (members | missing.array_members()).items():
         setattr(Array, name, member)
+    vars(namespace).update(
+        __array_api_version__=API_VERSIONS[-1],
+        __array_namespace_info__=NamespaceInfo,
+        __version__=__version__,
+    )
+    for module in (namespace, namespace.fft, namespace.linalg, namespace.random):
+        vars(module)["__getattr__"] = missing.module_getattr(module.__name__)
