@@ -86,7 +86,7 @@ def test_maximum_and_minimum(device, dtype):
     x, y = operands(dtype)
     # Which of two zeros NumPy returns depends on the processor.
     keep = (x != 0) | (y != 0) | (dtype != "float32")
-    check("maximum minimum", x[keep], y[keep])
+    check("maximum minimum fmax fmin", x[keep], y[keep])
 
 
 @pytest.mark.parametrize("dtype", ["float32", *INTEGERS])
@@ -167,7 +167,68 @@ def test_rounding_and_classification(device, dtype):
 
 def test_halves_round_to_even(device):
     halves = np.arange(-20, 20, dtype=np.float32) / 2
-    check("round signbit", np.concatenate([operands("float32")[0], halves]))
+    check("round rint fix fabs signbit", np.concatenate([operands("float32")[0], halves]))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_common_divisors_and_multiples(device, dtype):
+    x, y = operands(dtype)
+    # Neighbouring Fibonacci numbers take Euclid's algorithm longest.
+    slowest = [1, 2]
+    while sum(slowest[-2:]) <= np.iinfo(dtype).max:
+        slowest.append(sum(slowest[-2:]))
+    x[-1000:], y[-1000:] = slowest[-2:]
+    check("gcd lcm", x, y)
+
+
+def test_steps_and_angle_units(device):
+    x, y = operands("float32")
+    check("heaviside", x, y)
+    check("deg2rad rad2deg radians degrees", x)
+
+
+def test_neighbours(device):
+    x, y = operands("float32")
+    x[-3:], y[-3:] = [1e-45, -1e-45, 1e-40], [-1, 0, 2e-40]
+    expected = np.nextafter(x, y)
+    assert_identical(wt.nextafter(x, y), expected, "nextafter")
+    np.testing.assert_array_equal(wt.nextafter(x, y).numpy(), expected, "subnormals")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_the_neighbours_of_every_16_bit_float(device, dtype):
+    bits = np.arange(2**15, dtype=np.uint32)
+    every = bits.astype("uint16").view("float16") if dtype == "float16" else (bits << 16).view("f4")
+    ascending = every[~np.isnan(every)]
+    line = np.concatenate([-ascending[:0:-1], ascending])
+    x = wt.asarray(np.concatenate([line[:-1], line[1:], line, [np.nan, 1]]), dtype)
+    infinities = np.full(line.size - 1, np.inf)
+    y = wt.asarray(np.concatenate([infinities, -infinities, line, [1, np.nan]]), dtype)
+    result = wt.nextafter(x, y)
+    assert result.dtype == dtype
+    expected = np.concatenate([line[1:], line[:-1], line, [np.nan, np.nan]])
+    np.testing.assert_array_equal(result.numpy(), expected)
+
+
+@pytest.mark.parametrize("name", ["modf", "frexp"])
+def test_splitting_a_float(device, name):
+    x = np.concatenate([operands("float32")[0], np.array([1e-45, -3e-40], np.float32)])
+    for result, expected in zip(getattr(wt, name)(x), getattr(np, name)(x), strict=True):
+        assert_identical(result, expected, name)
+
+
+def test_scaling_by_any_power_of_two(device):
+    x = operands("float32")[0]
+    n = np.random.default_rng(3).integers(-300, 300, x.size, np.int32)
+    x[-3:], n[-3:] = [1e-45, 1, 1], [270, 2**31 - 1, -(2**31)]
+    check("ldexp", x, n)
+
+
+@pytest.mark.parametrize("signed", ["int8", "int64"])
+def test_signed_integers_compare_exactly_with_uint64(device, signed):
+    x, y = operands("int64")[0].astype(signed), operands("uint64")[1]
+    for arrays in ((x, y), (y, x)):
+        check("equal not_equal less less_equal greater greater_equal", *arrays)
 
 
 @pytest.mark.parametrize("source", DTYPES)

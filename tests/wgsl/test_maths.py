@@ -20,7 +20,7 @@ COUNT = 8000
 TOLERANCE = 1e-6
 
 ONE_OPERAND = (
-    "exp exp2 expm1 log log2 log10 log1p "
+    "cbrt exp exp2 expm1 log log2 log10 log1p "
     "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 )
 
@@ -126,13 +126,20 @@ def test_powers_of_the_base_are_exact(gpu):
     np.testing.assert_array_equal(wt.log10(wt.asarray(tens)).numpy(), np.arange(-37, 39))
 
 
-def test_logaddexp(gpu):
+def test_roots_of_cubes_are_exact(gpu):
+    roots = np.arange(-256, 257, dtype=np.float32)
+    np.testing.assert_array_equal(wt.cbrt(roots * roots * roots).numpy(), roots)
+
+
+@pytest.mark.parametrize("name", ["logaddexp", "logaddexp2"])
+def test_logaddexp(gpu, name):
+    function, reference = getattr(wt, name), getattr(np, name)
     x, y = pairs()
     # The result crosses zero when the larger operand is a little below it.
     cancels = (np.maximum(x, y) > -2) & (np.maximum(x, y) < 1e-30)
-    assert_accurate(wt.logaddexp, np.logaddexp, x[~cancels], y[~cancels])
-    result = wt.logaddexp(wt.asarray(x[cancels]), wt.asarray(y[cancels])).numpy()
-    expected = np.logaddexp(x[cancels], y[cancels], dtype=np.float64)
+    assert_accurate(function, reference, x[~cancels], y[~cancels])
+    result = function(wt.asarray(x[cancels]), wt.asarray(y[cancels])).numpy()
+    expected = reference(x[cancels], y[cancels], dtype=np.float64)
     np.testing.assert_allclose(result, expected, rtol=0, atol=2e-7)
 
 

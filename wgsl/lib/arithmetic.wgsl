@@ -39,6 +39,18 @@ fn sqrt_f32(x: f32) -> f32 {
     return select(select(result, x, unchanged), copysign_f32(0.0, x), is_zero_or_subnormal(x));
 }
 
+// One Newton step, whose residual is precise enough that the root of a cube is exact.
+fn cbrt_f32(x: f32) -> f32 {
+    let exponent = u32(frexp_exponent(x) + 150);
+    let cube = abs(frexp_fraction_f32(x)) * f32(1u << (exponent % 3u));
+    let estimate = opaque(exp2(log2(cube) * 0.333333333));
+    let square = exact_product(estimate, estimate);
+    let cubed = multiply_pairs(square, vec2<f32>(estimate, 0.0));
+    let root = estimate - opaque((opaque(cubed.x - cube) + cubed.y) / (3.0 * square.x));
+    let result = copysign_f32(opaque(root) * power_of_two(i32(exponent / 3u) - 50), x);
+    return select(result, x, is_zero(x) | !is_finite(x));
+}
+
 fn hypot_f32(x: f32, y: f32) -> f32 {
     // The larger operand moves to about 1, where its square is in range.
     let shift = max(biased_exponent(x), biased_exponent(y)) - 127;

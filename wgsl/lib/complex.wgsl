@@ -1,6 +1,6 @@
-// complex64 as vec2<f32>(real, imaginary): classification, comparison and arithmetic.
+// complex64 as vec2<f32>(real, imaginary): comparison, arithmetic and the square root.
 //
-// Infinities and NaN give what they give in NumPy, whose formulas these are. Results are opaque.
+// Infinities and NaN give what they give in NumPy, whose formulas these are.
 
 fn opaque_c64(z: vec2<f32>) -> vec2<f32> { return vec2<f32>(opaque(z.x), opaque(z.y)); }
 
@@ -12,6 +12,39 @@ fn is_zero_c64(z: vec2<f32>) -> bool { return is_zero(z.x) & is_zero(z.y); }
 fn equal_c64(z: vec2<f32>, w: vec2<f32>) -> bool {
     return equal_f32(z.x, w.x) & equal_f32(z.y, w.y);
 }
+
+// NumPy orders by the real part and then the imaginary. A NaN in either part is unordered.
+fn less_c64(z: vec2<f32>, w: vec2<f32>) -> bool {
+    return ((z.x < w.x) | ((z.x == w.x) & (z.y < w.y))) & !is_nan_c64(z) & !is_nan_c64(w);
+}
+
+fn less_equal_c64(z: vec2<f32>, w: vec2<f32>) -> bool { return less_c64(z, w) | equal_c64(z, w); }
+
+fn maximum_c64(z: vec2<f32>, w: vec2<f32>) -> vec2<f32> {
+    return select(w, z, is_nan_c64(z) | less_equal_c64(w, z));
+}
+
+fn minimum_c64(z: vec2<f32>, w: vec2<f32>) -> vec2<f32> {
+    return select(w, z, is_nan_c64(z) | less_equal_c64(z, w));
+}
+
+fn fmax_c64(z: vec2<f32>, w: vec2<f32>) -> vec2<f32> {
+    return select(w, z, is_nan_c64(w) | less_equal_c64(w, z));
+}
+
+fn fmin_c64(z: vec2<f32>, w: vec2<f32>) -> vec2<f32> {
+    return select(w, z, is_nan_c64(w) | less_equal_c64(z, w));
+}
+
+fn nan_if_c64(condition: bool, z: vec2<f32>) -> vec2<f32> {
+    return select(z, vec2<f32>(not_a_number()), condition);
+}
+
+fn copysign_c64(z: vec2<f32>, w: vec2<f32>) -> vec2<f32> {
+    return vec2<f32>(copysign_f32(z.x, w.x), copysign_f32(z.y, w.y));
+}
+
+fn rint_c64(z: vec2<f32>) -> vec2<f32> { return vec2<f32>(rint_f32(z.x), rint_f32(z.y)); }
 
 fn conj_c64(z: vec2<f32>) -> vec2<f32> { return vec2<f32>(z.x, opaque(negative_f32(z.y))); }
 
@@ -31,8 +64,10 @@ fn multiply_c64(z: vec2<f32>, w: vec2<f32>) -> vec2<f32> {
 }
 
 fn square_c64(z: vec2<f32>) -> vec2<f32> { return multiply_c64(z, z); }
+fn times_i(z: vec2<f32>) -> vec2<f32> { return vec2<f32>(opaque(negative_f32(z.y)), z.x); }
+fn over_i(z: vec2<f32>) -> vec2<f32> { return vec2<f32>(z.y, negative_f32(z.x)); }
 
-// The power of two that moves z away from both ends of the range. It is 0 for most z.
+// The even power of two that moves z away from both ends of the range. It is 0 for most z.
 fn headroom_shift(z: vec2<f32>) -> i32 {
     let exponent = max(biased_exponent(z.x), biased_exponent(z.y));
     return select(select(0, -2, exponent > 252), 60, exponent < 64);
@@ -57,4 +92,30 @@ fn divide_c64(dividend: vec2<f32>, divisor: vec2<f32>) -> vec2<f32> {
     let bottom = select(opaque(larger + opaque(smaller * ratio)), 0.0, by_zero);
     let quotient = opaque_c64(vec2<f32>(divide_f32(top.x, bottom), divide_f32(top.y, bottom)));
     return scale_c64(quotient, headroom_shift(divisor) - headroom_shift(dividend));
+}
+
+// The dividend's -0 makes the result's zeros those of conj(z), on its side of a branch cut.
+fn reciprocal_c64(z: vec2<f32>) -> vec2<f32> {
+    return nan_if_c64(is_zero_c64(z), divide_c64(conj_c64(vec2<f32>(1.0, 0.0)), z));
+}
+
+fn sign_c64(z: vec2<f32>) -> vec2<f32> {
+    let w = scale_c64(z, headroom_shift(z));
+    let modulus = hypot_f32(w.x, w.y);
+    let unit = vec2<f32>(divide_f32(w.x, modulus), divide_f32(w.y, modulus));
+    let infinite = vec2<bool>(is_infinite(z.x), is_infinite(z.y));
+    let axis = select(vec2<f32>(0.0), copysign_c64(vec2<f32>(1.0), z), infinite);
+    return nan_if_c64(all(infinite), select(unit, axis, any(infinite) | is_zero(modulus)));
+}
+
+// The root's larger part is sqrt((|x| + |z|) / 2), where nothing cancels, and y gives the other.
+fn sqrt_c64(z: vec2<f32>) -> vec2<f32> {
+    let shift = headroom_shift(z);
+    let w = scale_c64(z, shift);
+    let mean = opaque(0.5 * opaque(abs_f32(w.x) + hypot_f32(w.x, w.y)));
+    let larger = opaque(sqrt_f32(mean) * power_of_two(-shift / 2));
+    let smaller = select(divide_f32(abs_f32(z.y), opaque(2.0 * larger)), 0.0, is_zero(larger));
+    var root = select(vec2<f32>(larger, smaller), vec2<f32>(smaller, larger), has_sign_bit(z.x));
+    root = select(root, vec2<f32>(infinity()), is_infinite(z.y));
+    return vec2<f32>(root.x, copysign_f32(root.y, z.y));
 }

@@ -64,10 +64,23 @@ fn less_f32(x: f32, y: f32) -> bool { return (x < y) & !either_is_nan(x, y); }
 fn less_equal_f32(x: f32, y: f32) -> bool { return (x <= y) & !either_is_nan(x, y); }
 fn maximum_f32(x: f32, y: f32) -> f32 { return nan_if(either_is_nan(x, y), max(x, y)); }
 fn minimum_f32(x: f32, y: f32) -> f32 { return nan_if(either_is_nan(x, y), min(x, y)); }
+fn fmax_f32(x: f32, y: f32) -> f32 { return select(y, x, is_nan(y) | less_equal_f32(y, x)); }
+fn fmin_f32(x: f32, y: f32) -> f32 { return select(y, x, is_nan(y) | less_equal_f32(x, y)); }
+
+fn heaviside_f32(x: f32, at_zero: f32) -> f32 {
+    return nan_if(is_nan(x), select(select(1.0, 0.0, has_sign_bit(x)), at_zero, is_zero(x)));
+}
 
 // Mends an intrinsic's rounding of x: zeros keep their sign, and from 2^23 up x is already whole.
 fn whole_number(rounded: f32, x: f32) -> f32 {
     return select(copysign_f32(rounded, x), x, biased_exponent(x) >= 150);
+}
+
+fn rint_f32(x: f32) -> f32 { return whole_number(round(x), x); }
+
+fn modf_fraction_f32(x: f32) -> f32 {
+    let fraction = select(x - opaque(trunc(x)), 0.0, biased_exponent(x) >= 150);
+    return nan_if(is_nan(x), copysign_f32(select(fraction, x, magnitude_bits(x) < ONE_BITS), x));
 }
 
 // 2^n for n in [-126, 127].

@@ -41,3 +41,15 @@ fn pow_u32(x: u32, y: u32) -> u32 {
 fn left_shift_u32(x: u32, y: u32) -> u32 { return select(x << (y & 31u), 0u, y > 31u); }
 fn right_shift_u32(x: u32, y: u32) -> u32 { return select(x >> (y & 31u), 0u, y > 31u); }
 fn right_shift_i32(x: i32, y: i32) -> i32 { return x >> min(u32(y), 31u); }
+
+fn gcd_u32(x: u32, y: u32) -> u32 {
+    var pair = vec2<u32>(x, y);
+    while (pair.y != 0u) {
+        pair = vec2<u32>(pair.y, pair.x % pair.y);
+    }
+    return pair.x;
+}
+
+fn lcm_u32(x: u32, y: u32) -> u32 { return floor_divide_u32(x, gcd_u32(x, y)) * y; }
+fn gcd_i32(x: i32, y: i32) -> i32 { return i32(gcd_u32(magnitude_i32(x), magnitude_i32(y))); }
+fn lcm_i32(x: i32, y: i32) -> i32 { return i32(lcm_u32(magnitude_i32(x), magnitude_i32(y))); }

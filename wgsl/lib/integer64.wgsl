@@ -131,3 +131,19 @@ fn remainder_i64(x: vec2<u32>, y: vec2<u32>) -> vec2<u32> {
 fn fmod_i64(x: vec2<u32>, y: vec2<u32>) -> vec2<u32> {
     return negate_if_64(is_negative_i64(x), remainder_u64(abs_i64(x), abs_i64(y)));
 }
+
+// Euclid's algorithm, which takes at most 92 steps.
+fn gcd_u64(x: vec2<u32>, y: vec2<u32>) -> vec2<u32> {
+    var pair = vec4<u32>(x, y);
+    while (!is_zero_64(pair.zw)) {
+        pair = vec4<u32>(pair.zw, remainder_u64(pair.xy, pair.zw));
+    }
+    return pair.xy;
+}
+
+fn lcm_u64(x: vec2<u32>, y: vec2<u32>) -> vec2<u32> {
+    return multiply_64(floor_divide_u64(x, gcd_u64(x, y)), y);
+}
+
+fn gcd_i64(x: vec2<u32>, y: vec2<u32>) -> vec2<u32> { return gcd_u64(abs_i64(x), abs_i64(y)); }
+fn lcm_i64(x: vec2<u32>, y: vec2<u32>) -> vec2<u32> { return lcm_u64(abs_i64(x), abs_i64(y)); }

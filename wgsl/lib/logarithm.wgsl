@@ -99,6 +99,12 @@ fn logaddexp_f32(x: f32, y: f32) -> f32 {
     return nan_if(either_is_nan(x, y), max(x, y) + opaque(log1p_f32(exp_shifted(-gap, 0))));
 }
 
+fn logaddexp2_f32(x: f32, y: f32) -> f32 {
+    let gap = select(abs(x - y), 0.0, bitcast<u32>(x) == bitcast<u32>(y));
+    let excess = opaque(log1p_f32(exp2_f32(-gap)) * LOG2_E);
+    return nan_if(either_is_nan(x, y), max(x, y) + excess);
+}
+
 // Above this, asinh and acosh both round to log(2 * x), and x * x may overflow.
 const HYPERBOLIC_ASYMPTOTE: f32 = 1.0e8;
 

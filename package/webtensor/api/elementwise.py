@@ -1,88 +1,33 @@
 """The elementwise functions."""
 
+import math
 from typing import Any
 
-import numpy as np
-
-from webtensor.api.arguments import as_array, as_node, as_operands, deliver
+from webtensor.api.arguments import as_array, as_node
 from webtensor.api.array import Array, wrap
-from webtensor.api.ufuncs import Comparison, Power, Ufunc
-from webtensor.graph import elementwise as recording, functions
-from webtensor.graph.dtypes import BOOL
-from webtensor.graph.movement import constant
+from webtensor.api.complexes import angle, imag, iscomplex, isreal, real
+from webtensor.api.dispatching import Ldexp, MixedComparison, NextAfter
+from webtensor.api.rounding import divmod, frexp, modf, round
+from webtensor.api.selecting import clip, nan_to_num, select, where
+from webtensor.api.ufuncs import Power, Ufunc
+from webtensor.graph import functions
+from webtensor.graph.dtypes import promote, widened
+from webtensor.graph.elementwise import cast
 
 __all__ = [
-    "abs",
-    "acos",
-    "acosh",
-    "add",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_left_shift",
-    "bitwise_or",
-    "bitwise_right_shift",
-    "bitwise_xor",
-    "ceil",
-    "clip",
-    "conj",
-    "conjugate",
-    "copysign",
-    "cos",
-    "cosh",
-    "divide",
-    "equal",
-    "erf",
-    "exp",
-    "exp2",
-    "expm1",
-    "floor",
-    "floor_divide",
-    "fmod",
-    "greater",
-    "greater_equal",
-    "hypot",
-    "imag",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "less",
-    "less_equal",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "logaddexp",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "maximum",
-    "minimum",
-    "multiply",
-    "negative",
-    "not_equal",
-    "positive",
-    "pow",
-    "real",
-    "reciprocal",
-    "remainder",
-    "round",
-    "sign",
-    "signbit",
-    "sin",
-    "sinh",
-    "sqrt",
-    "square",
-    "subtract",
-    "tan",
-    "tanh",
-    "trunc",
-    "where",
+    "abs", "absolute", "acos", "acosh", "add", "angle", "arccos", "arccosh", "arcsin", "arcsinh",
+    "arctan", "arctan2", "arctanh", "around", "asin", "asinh", "atan", "atan2", "atanh",
+    "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_not", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "cbrt", "ceil", "clip", "conj", "conjugate", "copysign",
+    "cos", "cosh", "deg2rad", "degrees", "divide", "divmod", "equal", "erf", "exp", "exp2", "expm1",
+    "fabs", "fix", "floor", "floor_divide", "fmax", "fmin", "fmod", "frexp", "gcd", "greater",
+    "greater_equal", "heaviside", "hypot", "imag", "invert", "iscomplex", "isfinite", "isinf",
+    "isnan", "isneginf", "isposinf", "isreal", "lcm", "ldexp", "left_shift", "less", "less_equal",
+    "log", "log1p", "log2", "log10", "logaddexp", "logaddexp2", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "maximum", "minimum", "mod", "modf", "multiply", "nan_to_num",
+    "negative", "nextafter", "not_equal", "positive", "pow", "power", "rad2deg", "radians", "real",
+    "reciprocal", "remainder", "right_shift", "rint", "round", "select", "sign", "signbit", "sin",
+    "sinc", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc", "where",
 ]  # fmt: skip
 
 add = Ufunc(functions.add)
@@ -98,18 +43,25 @@ positive = Ufunc(functions.positive)
 abs = Ufunc(functions.abs)
 sign = Ufunc(functions.sign)
 square = Ufunc(functions.square)
-conj = conjugate = Ufunc(functions.conj)
+conj = Ufunc(functions.conj)
 sqrt = Ufunc(functions.sqrt)
+cbrt = Ufunc(functions.cbrt)
 reciprocal = Ufunc(functions.reciprocal)
 maximum = Ufunc(functions.maximum)
 minimum = Ufunc(functions.minimum)
+fmax = Ufunc(functions.fmax)
+fmin = Ufunc(functions.fmin)
+fabs = Ufunc(functions.fabs)
+heaviside = Ufunc(functions.heaviside)
+gcd = Ufunc(functions.gcd)
+lcm = Ufunc(functions.lcm)
 
-equal = Comparison(functions.equal)
-not_equal = Comparison(functions.not_equal)
-less = Comparison(functions.less)
-less_equal = Comparison(functions.less_equal)
-greater = Comparison(functions.greater)
-greater_equal = Comparison(functions.greater_equal)
+equal = MixedComparison(functions.equal)
+not_equal = MixedComparison(functions.not_equal)
+less = MixedComparison(functions.less)
+less_equal = MixedComparison(functions.less_equal)
+greater = MixedComparison(functions.greater)
+greater_equal = MixedComparison(functions.greater_equal)
 
 logical_and = Ufunc(functions.logical_and)
 logical_or = Ufunc(functions.logical_or)
@@ -125,11 +77,14 @@ bitwise_right_shift = Ufunc(functions.bitwise_right_shift)
 floor = Ufunc(functions.floor)
 ceil = Ufunc(functions.ceil)
 trunc = Ufunc(functions.trunc)
+rint = Ufunc(functions.rint)
 isnan = Ufunc(functions.isnan)
 isinf = Ufunc(functions.isinf)
 isfinite = Ufunc(functions.isfinite)
 signbit = Ufunc(functions.signbit)
 copysign = Ufunc(functions.copysign)
+nextafter = NextAfter(functions.nextafter)
+ldexp = Ldexp(functions.ldexp)
 
 exp = Ufunc(functions.exp)
 exp2 = Ufunc(functions.exp2)
@@ -139,6 +94,7 @@ log2 = Ufunc(functions.log2)
 log10 = Ufunc(functions.log10)
 log1p = Ufunc(functions.log1p)
 logaddexp = Ufunc(functions.logaddexp)
+logaddexp2 = Ufunc(functions.logaddexp2)
 hypot = Ufunc(functions.hypot)
 erf = Ufunc(functions.erf)
 
@@ -155,51 +111,53 @@ tanh = Ufunc(functions.tanh)
 asinh = Ufunc(functions.asinh)
 acosh = Ufunc(functions.acosh)
 atanh = Ufunc(functions.atanh)
+deg2rad = Ufunc(functions.deg2rad)
+rad2deg = Ufunc(functions.rad2deg)
+radians = Ufunc(functions.radians)
+degrees = Ufunc(functions.degrees)
+
+# NumPy's other spellings.
+absolute = abs
+arccos = acos
+arccosh = acosh
+arcsin = asin
+arcsinh = asinh
+arctan = atan
+arctan2 = atan2
+arctanh = atanh
+around = round
+bitwise_not = bitwise_invert
+conjugate = conj
+fix = trunc
+invert = bitwise_invert
+left_shift = bitwise_left_shift
+mod = remainder
+power = pow
+right_shift = bitwise_right_shift
+true_divide = divide
 
 
-def real(val: Any) -> Array:
-    """The real parts. A real array is its own."""
-    x = as_array(val)
-    return wrap(recording.elementwise(functions.real, as_node(x))) if x.dtype.kind == "c" else x
+def isposinf(x: Any, out: Array | None = None) -> Array:
+    """Whether each element is positive infinity."""
+    return equal(_signed("isposinf", x), math.inf, out=out)
 
 
-def imag(val: Any) -> Array:
-    """The imaginary parts."""
-    x = as_node(val)
-    if x.dtype.kind == "c":
-        return wrap(recording.elementwise(functions.imag, x))
-    return wrap(recording.cast(constant(x.shape, np.zeros((), BOOL), x.device), x.dtype))
+def isneginf(x: Any, out: Array | None = None) -> Array:
+    """Whether each element is negative infinity."""
+    return equal(_signed("isneginf", x), -math.inf, out=out)
 
 
-def where(condition: Any, x: Any, y: Any, /) -> Array:
-    """Elements of `x` where the condition holds, and of `y` elsewhere."""
-    return wrap(recording.where(*as_operands((condition, x, y))), scalar=False)
+def sinc(x: Any) -> Array:
+    """sin(pi * x) / (pi * x), and 1 at zero."""
+    x = as_array(x)
+    radians = x.astype(widened(x.dtype), copy=False) * math.pi
+    # The sine of so small an angle is the angle itself.
+    radians = where(radians == 0, 1e-20, radians)
+    return wrap(cast(as_node(sin(radians) / radians), promote(x.dtype, math.pi)))
 
 
-def clip(a: Any, min: Any = None, max: Any = None, out: Array | None = None) -> Array:
-    """The elements, limited to an interval. Either end may be None."""
-    result = wrap(as_node(a))
-    if min is not None:
-        result = maximum(result, min)
-    if max is not None:
-        result = minimum(result, max)
-    return deliver("clip", as_node(result), out)
-
-
-def round(a: Any, decimals: int = 0, out: Array | None = None) -> Array:
-    """Rounds to this many decimals, and halves to even."""
-    x = wrap(as_node(a))
-    if x.dtype.kind in "iu" and decimals < 0:
-        unit = 10**-decimals
-        units, twice_rest = x // unit, x % unit * 2
-        x = (units + ((twice_rest > unit) | ((twice_rest == unit) & (units % 2 == 1)))) * unit
-    elif x.dtype.kind in "fc":
-        scale = 10.0**decimals if decimals >= 0 else 10.0**-decimals
-        if decimals:
-            x = _rint(x * scale) / scale if decimals > 0 else _rint(x / scale) * scale
-        else:
-            x = _rint(x)
-    return deliver("round", as_node(x), out)
-
-
-_rint = Ufunc(functions.round)
+def _signed(name: str, x: Any) -> Array:
+    array = as_array(x)
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name}: a {array.dtype} infinity has no sign")
+    return array

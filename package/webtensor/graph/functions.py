@@ -4,64 +4,26 @@ A row has an expression for each of NumPy's loops over the GPU's types; the func
 call are in wgsl/lib. Every float result is `opaque`, so a fused chain rounds where NumPy does.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from webtensor.graph import special
-from webtensor.graph.dtypes import DType, HostArray
 from webtensor.graph.primitive import Elementwise
+from webtensor.graph.rows import (
+    ComplexPart,
+    Exponent,
+    FromParts,
+    Row,
+    Scaling,
+    inexact,
+    real_function,
+)
 
 _INTEGERS = "i32 u32 i64 u64"
 _EXACT = f"{_INTEGERS} bool"
 
-
-def _float(name: str, ufunc: np.ufunc, cost: int) -> Elementwise:
-    """A function with only float loops, which wgsl/lib defines as `{name}_f32`."""
-    operands = ", ".join(("{x}", "{y}")[: ufunc.nin])
-    return Elementwise(name, ufunc, {"f32": f"opaque({name}_f32({operands}))"}, cost=cost)
-
-
-def _special(name: str, numpy: Callable[..., Any], cost: int) -> Elementwise:
-    """The same for a function that NumPy lacks. Like `cbrt`, it has no complex loop."""
-    wgsl = {"f32": f"opaque({name}_f32({{x}}))"}
-    return Elementwise(name, numpy, wgsl, cost=cost, typed_like=np.cbrt)
-
-
-class _Part(Elementwise):
-    """The real or imaginary part of a complex operand."""
-
-    def result_dtype(self, *operands: DType) -> DType:
-        return np.finfo(operands[0]).dtype
-
-
-class _MakeComplex(Elementwise):
-    """The complex number with these parts, which are both float32 or both float64."""
-
-    def result_dtype(self, *operands: DType) -> DType:
-        return np.result_type(*operands, np.complex64)
-
-
-def _from_parts(x: HostArray, y: HostArray) -> HostArray:
-    # x + 1j * y would turn an infinite y into NaN, and lose the sign of a zero.
-    z = np.empty(np.broadcast_shapes(x.shape, y.shape), np.result_type(x, y, np.complex64))
-    z.real, z.imag = x, y
-    return z
-
-
-# Complex numbers
-
-real = _Part("real", lambda z: z.real.copy(), {"c64": "{x}.x"}, typed_like=np.conjugate)
-imag = _Part("imag", lambda z: z.imag.copy(), {"c64": "{x}.y"}, typed_like=np.conjugate)
-make_complex = _MakeComplex(
-    "make_complex", _from_parts, {"f32": "vec2<f32>({x}, {y})"}, typed_like=np.hypot
-)
-conj = Elementwise("conj", np.conjugate, {"c64": "conj_c64({x})", f"f32 {_INTEGERS}": "{x}"})
-
 # Arithmetic
 
-add = Elementwise(
+add = Row(
     "add",
     np.add,
     {
@@ -72,7 +34,7 @@ add = Elementwise(
         "bool": "{x} | {y}",
     },
 )
-subtract = Elementwise(
+subtract = Row(
     "subtract",
     np.subtract,
     {
@@ -83,7 +45,7 @@ subtract = Elementwise(
         "c64": "subtract_c64({x}, {y})",
     },
 )
-multiply = Elementwise(
+multiply = Row(
     "multiply",
     np.multiply,
     {
@@ -94,42 +56,40 @@ multiply = Elementwise(
         "bool": "{x} & {y}",
     },
     cost=2,
+    complex_cost=10,
 )
-divide = Elementwise(
-    "divide",
-    np.divide,
-    {"f32": "opaque(divide_f32({x}, {y}))", "c64": "divide_c64({x}, {y})"},
-    cost=45,
-)
-floor_divide = Elementwise(
+divide = inexact("divide", np.divide, 45, 170)
+floor_divide = Row(
     "floor_divide",
     np.floor_divide,
     {"f32": "opaque(floor_divide_f32({x}, {y}))", _INTEGERS: "floor_divide_{t}({x}, {y})"},
     cost=200,
 )
-remainder = Elementwise(
+remainder = Row(
     "remainder",
     np.remainder,
     {"f32": "opaque(remainder_f32({x}, {y}))", _INTEGERS: "remainder_{t}({x}, {y})"},
     cost=160,
 )
-fmod = Elementwise(
+fmod = Row(
     "fmod",
     np.fmod,
     {"f32 i32 i64": "fmod_{t}({x}, {y})", "u32 u64": "remainder_{t}({x}, {y})"},
     cost=160,
 )
-pow = Elementwise(
+pow = Row(
     "pow",
     np.power,
     {
         "f32": "opaque(pow_f32({x}, {y}))",
         "i32 u32": "{t}(pow_u32(u32({x}), u32({y})))",
         "i64 u64": "pow_64({x}, {y})",
+        "c64": "opaque_c64(pow_c64({x}, {y}))",
     },
     cost=200,
+    complex_cost=640,
 )
-negative = Elementwise(
+negative = Row(
     "negative",
     np.negative,
     {
@@ -139,8 +99,8 @@ negative = Elementwise(
         "c64": "negative_c64({x})",
     },
 )
-positive = Elementwise("positive", np.positive, {f"f32 c64 {_INTEGERS}": "{x}"})
-abs = Elementwise(
+positive = Row("positive", np.positive, {f"f32 c64 {_INTEGERS}": "{x}"})
+abs = Row(
     "abs",
     np.absolute,
     {
@@ -151,8 +111,9 @@ abs = Elementwise(
         "c64": "opaque(hypot_f32({x}.x, {x}.y))",
     },
     cost=2,
+    complex_cost=80,
 )
-sign = Elementwise(
+sign = Row(
     "sign",
     np.sign,
     {
@@ -160,10 +121,12 @@ sign = Elementwise(
         "i32": "clamp({x}, -1, 1)",
         "u32": "min({x}, 1u)",
         "i64 u64": "sign_{t}({x})",
+        "c64": "opaque_c64(sign_c64({x}))",
     },
     cost=8,
+    complex_cost=190,
 )
-square = Elementwise(
+square = Row(
     "square",
     np.square,
     {
@@ -173,9 +136,10 @@ square = Elementwise(
         "c64": "square_c64({x})",
     },
     cost=2,
+    complex_cost=10,
 )
-sqrt = _float("sqrt", np.sqrt, 35)
-reciprocal = Elementwise(
+sqrt = inexact("sqrt", np.sqrt, 35, 180)
+reciprocal = Row(
     "reciprocal",
     np.reciprocal,
     {
@@ -184,10 +148,12 @@ reciprocal = Elementwise(
         "u32": "u32({x} == 1u)",
         "i64": "select(ZERO_64, {x}, equal_64(abs_i64({x}), ONE_64))",
         "u64": "u64_from_bool(equal_64({x}, ONE_64))",
+        "c64": "opaque_c64(reciprocal_c64({x}))",
     },
     cost=35,
+    complex_cost=175,
 )
-maximum = Elementwise(
+maximum = Row(
     "maximum",
     np.maximum,
     {
@@ -195,10 +161,12 @@ maximum = Elementwise(
         "i32 u32": "max({x}, {y})",
         "i64 u64": "maximum_{t}({x}, {y})",
         "bool": "{x} | {y}",
+        "c64": "maximum_c64({x}, {y})",
     },
     cost=7,
+    complex_cost=25,
 )
-minimum = Elementwise(
+minimum = Row(
     "minimum",
     np.minimum,
     {
@@ -206,13 +174,36 @@ minimum = Elementwise(
         "i32 u32": "min({x}, {y})",
         "i64 u64": "minimum_{t}({x}, {y})",
         "bool": "{x} & {y}",
+        "c64": "minimum_c64({x}, {y})",
     },
     cost=7,
+    complex_cost=25,
 )
+fmax = Row(
+    "fmax",
+    np.fmax,
+    maximum.wgsl | {"f32": "opaque(fmax_f32({x}, {y}))", "c64": "fmax_c64({x}, {y})"},
+    cost=10,
+    complex_cost=25,
+)
+fmin = Row(
+    "fmin",
+    np.fmin,
+    minimum.wgsl | {"f32": "opaque(fmin_f32({x}, {y}))", "c64": "fmin_c64({x}, {y})"},
+    cost=10,
+    complex_cost=25,
+)
+fabs = Row("fabs", np.fabs, {"f32": abs.wgsl["f32"]}, cost=2)
+heaviside = inexact("heaviside", np.heaviside, 8)
+cbrt = inexact("cbrt", np.cbrt, 100)
+# These loop up to 92 times, and a software adapter bounds the iterations of an invocation. Their
+# cost keeps them out of other kernels' loops.
+gcd = Row("gcd", np.gcd, {_INTEGERS: "gcd_{t}({x}, {y})"}, cost=2000)
+lcm = Row("lcm", np.lcm, {_INTEGERS: "lcm_{t}({x}, {y})"}, cost=2200)
 
 # Comparison
 
-equal = Elementwise(
+equal = Row(
     "equal",
     np.equal,
     {
@@ -221,8 +212,9 @@ equal = Elementwise(
         "i64 u64": "equal_64({x}, {y})",
     },
     cost=6,
+    complex_cost=12,
 )
-not_equal = Elementwise(
+not_equal = Row(
     "not_equal",
     np.not_equal,
     {
@@ -231,55 +223,58 @@ not_equal = Elementwise(
         "i64 u64": "!equal_64({x}, {y})",
     },
     cost=6,
+    complex_cost=12,
 )
-less = Elementwise(
+less: Elementwise = Row(
     "less",
     np.less,
-    {"f32 i64 u64": "less_{t}({x}, {y})", "i32 u32": "({x} < {y})", "bool": "!{x} & {y}"},
+    {"f32 c64 i64 u64": "less_{t}({x}, {y})", "i32 u32": "({x} < {y})", "bool": "!{x} & {y}"},
     cost=6,
+    complex_cost=20,
 )
-less_equal = Elementwise(
+less_equal: Elementwise = Row(
     "less_equal",
     np.less_equal,
     {
-        "f32": "less_equal_f32({x}, {y})",
+        "f32 c64": "less_equal_{t}({x}, {y})",
         "i32 u32": "{x} <= {y}",
         "i64 u64": "!less_{t}({y}, {x})",
         "bool": "!{x} | {y}",
     },
     cost=6,
+    complex_cost=20,
 )
-greater = Elementwise(
+greater: Elementwise = Row(
     "greater",
     np.greater,
-    {"f32 i64 u64": "less_{t}({y}, {x})", "i32 u32": "({x} > {y})", "bool": "{x} & !{y}"},
+    {"f32 c64 i64 u64": "less_{t}({y}, {x})", "i32 u32": "({x} > {y})", "bool": "{x} & !{y}"},
     cost=6,
+    complex_cost=20,
 )
-greater_equal = Elementwise(
+greater_equal: Elementwise = Row(
     "greater_equal",
     np.greater_equal,
     {
-        "f32": "less_equal_f32({y}, {x})",
+        "f32 c64": "less_equal_{t}({y}, {x})",
         "i32 u32": "{x} >= {y}",
         "i64 u64": "!less_{t}({x}, {y})",
         "bool": "{x} | !{y}",
     },
     cost=6,
+    complex_cost=20,
 )
 
 # Logic and bits
 
-logical_and = Elementwise("logical_and", np.logical_and, {"bool": "{x} & {y}"})
-logical_or = Elementwise("logical_or", np.logical_or, {"bool": "{x} | {y}"})
-logical_xor = Elementwise("logical_xor", np.logical_xor, {"bool": "{x} != {y}"})
-logical_not = Elementwise("logical_not", np.logical_not, {"bool": "!{x}"})
-bitwise_and = Elementwise("bitwise_and", np.bitwise_and, {_EXACT: "{x} & {y}"})
-bitwise_or = Elementwise("bitwise_or", np.bitwise_or, {_EXACT: "{x} | {y}"})
-bitwise_xor = Elementwise(
-    "bitwise_xor", np.bitwise_xor, {_INTEGERS: "{x} ^ {y}", "bool": "{x} != {y}"}
-)
-bitwise_invert = Elementwise("bitwise_invert", np.invert, {_INTEGERS: "~{x}", "bool": "!{x}"})
-bitwise_left_shift = Elementwise(
+logical_and = Row("logical_and", np.logical_and, {"bool": "{x} & {y}"})
+logical_or = Row("logical_or", np.logical_or, {"bool": "{x} | {y}"})
+logical_xor = Row("logical_xor", np.logical_xor, {"bool": "{x} != {y}"})
+logical_not = Row("logical_not", np.logical_not, {"bool": "!{x}"})
+bitwise_and = Row("bitwise_and", np.bitwise_and, {_EXACT: "{x} & {y}"})
+bitwise_or = Row("bitwise_or", np.bitwise_or, {_EXACT: "{x} | {y}"})
+bitwise_xor = Row("bitwise_xor", np.bitwise_xor, {_INTEGERS: "{x} ^ {y}", "bool": "{x} != {y}"})
+bitwise_invert = Row("bitwise_invert", np.invert, {_INTEGERS: "~{x}", "bool": "!{x}"})
+bitwise_left_shift = Row(
     "bitwise_left_shift",
     np.left_shift,
     {
@@ -288,7 +283,7 @@ bitwise_left_shift = Elementwise(
     },
     cost=12,
 )
-bitwise_right_shift = Elementwise(
+bitwise_right_shift = Row(
     "bitwise_right_shift",
     np.right_shift,
     {
@@ -300,54 +295,98 @@ bitwise_right_shift = Elementwise(
 
 # Rounding and classification
 
-floor = Elementwise(
+floor = Row(
     "floor", np.floor, {"f32": "opaque(whole_number(floor({x}), {x}))", _EXACT: "{x}"}, cost=8
 )
-ceil = Elementwise(
-    "ceil", np.ceil, {"f32": "opaque(whole_number(ceil({x}), {x}))", _EXACT: "{x}"}, cost=8
-)
-trunc = Elementwise(
+ceil = Row("ceil", np.ceil, {"f32": "opaque(whole_number(ceil({x}), {x}))", _EXACT: "{x}"}, cost=8)
+trunc = Row(
     "trunc", np.trunc, {"f32": "opaque(whole_number(trunc({x}), {x}))", _EXACT: "{x}"}, cost=8
 )
-round = Elementwise("round", np.rint, {"f32": "opaque(whole_number(round({x}), {x}))"}, cost=8)
-isnan = Elementwise("isnan", np.isnan, {"f32": "is_nan({x})", _EXACT: "false"}, cost=2)
-isinf = Elementwise("isinf", np.isinf, {"f32": "is_infinite({x})", _EXACT: "false"}, cost=2)
-isfinite = Elementwise("isfinite", np.isfinite, {"f32": "is_finite({x})", _EXACT: "true"}, cost=2)
-signbit = Elementwise("signbit", np.signbit, {"f32": "has_sign_bit({x})"}, cost=2)
-copysign = _float("copysign", np.copysign, 4)
+rint = inexact("rint", np.rint, 8, 16)
+isnan = Row(
+    "isnan", np.isnan, {"f32": "is_nan({x})", "c64": "is_nan_c64({x})", _EXACT: "false"}, cost=2
+)
+isinf = Row(
+    "isinf",
+    np.isinf,
+    {"f32": "is_infinite({x})", "c64": "is_infinite_c64({x})", _EXACT: "false"},
+    cost=2,
+)
+isfinite = Row(
+    "isfinite",
+    np.isfinite,
+    {"f32": "is_finite({x})", "c64": "is_finite_c64({x})", _EXACT: "true"},
+    cost=2,
+)
+signbit = Row("signbit", np.signbit, {"f32": "has_sign_bit({x})"}, cost=2)
+copysign = inexact("copysign", np.copysign, 4)
+
+# The parts of numbers
+
+real = ComplexPart("real", lambda z: z.real.copy(), {"c64": "{x}.x"}, typed_like=np.conjugate)
+imag = ComplexPart("imag", lambda z: z.imag.copy(), {"c64": "{x}.y"}, typed_like=np.conjugate)
+make_complex = FromParts(
+    "make_complex", special.make_complex, {"f32": "vec2<f32>({x}, {y})"}, typed_like=np.hypot
+)
+conj = Row("conj", np.conjugate, {"c64": "conj_c64({x})", f"f32 {_INTEGERS}": "{x}"})
+modf_fraction = real_function("modf_fraction", lambda x: np.modf(x)[0], 12)
+modf_whole = Row("modf_whole", np.trunc, {"f32": trunc.wgsl["f32"]}, cost=8, typed_like=np.cbrt)
+frexp_fraction = real_function("frexp_fraction", lambda x: np.frexp(x)[0], 12)
+frexp_exponent = Exponent(
+    "frexp_exponent",
+    lambda x: np.frexp(x)[1],
+    {"f32": "frexp_exponent({x})"},
+    cost=12,
+    typed_like=np.cbrt,
+)
+ldexp = Scaling("ldexp", np.ldexp, {"i32": "ldexp_f32({x}, {y})"}, cost=35)
+nextafter = inexact("nextafter", np.nextafter, 20)
+nextafter_float16 = inexact("nextafter_float16", np.nextafter, 40)
+nextafter_bfloat16 = Row(
+    "nextafter_bfloat16",
+    special.nextafter_bfloat16,
+    {"f32": "nextafter_bfloat16_f32({x}, {y})"},
+    cost=20,
+    typed_like=np.nextafter,
+)
 
 # Exponentials and logarithms
 
-exp = _float("exp", np.exp, 35)
-exp2 = _float("exp2", np.exp2, 30)
-expm1 = _float("expm1", np.expm1, 40)
-log = _float("log", np.log, 40)
-log2 = _float("log2", np.log2, 40)
-log10 = _float("log10", np.log10, 120)
-log1p = _float("log1p", np.log1p, 55)
-logaddexp = _float("logaddexp", np.logaddexp, 100)
-hypot = _float("hypot", np.hypot, 80)
+exp = inexact("exp", np.exp, 35, 300)
+exp2 = inexact("exp2", np.exp2, 30, 370)
+expm1 = inexact("expm1", np.expm1, 40, 350)
+log = inexact("log", np.log, 40, 240)
+log2 = inexact("log2", np.log2, 40, 240)
+log10 = inexact("log10", np.log10, 120, 240)
+log1p = inexact("log1p", np.log1p, 55, 300)
+logaddexp = inexact("logaddexp", np.logaddexp, 100)
+logaddexp2 = inexact("logaddexp2", np.logaddexp2, 100)
+hypot = inexact("hypot", np.hypot, 80)
 
 # Circular and hyperbolic functions
 
-sin = _float("sin", np.sin, 200)
-cos = _float("cos", np.cos, 200)
-tan = _float("tan", np.tan, 200)
-asin = _float("asin", np.arcsin, 60)
-acos = _float("acos", np.arccos, 60)
-atan = _float("atan", np.arctan, 30)
-atan2 = _float("atan2", np.arctan2, 80)
-sinh = _float("sinh", np.sinh, 50)
-cosh = _float("cosh", np.cosh, 40)
-tanh = _float("tanh", np.tanh, 40)
-asinh = _float("asinh", np.arcsinh, 75)
-acosh = _float("acosh", np.arccosh, 100)
-atanh = _float("atanh", np.arctanh, 75)
+sin = inexact("sin", np.sin, 200, 400)
+cos = inexact("cos", np.cos, 200, 400)
+tan = inexact("tan", np.tan, 200, 480)
+asin = inexact("asin", np.arcsin, 60, 560)
+acos = inexact("acos", np.arccos, 60, 560)
+atan = inexact("atan", np.arctan, 30, 370)
+atan2 = inexact("atan2", np.arctan2, 80)
+sinh = inexact("sinh", np.sinh, 50, 400)
+cosh = inexact("cosh", np.cosh, 40, 400)
+tanh = inexact("tanh", np.tanh, 40, 480)
+asinh = inexact("asinh", np.arcsinh, 75, 560)
+acosh = inexact("acosh", np.arccosh, 100, 560)
+atanh = inexact("atanh", np.arctanh, 75, 370)
+deg2rad = Row("deg2rad", np.deg2rad, {"f32": "opaque({x} * 0.0174532924)"}, cost=2)
+rad2deg = Row("rad2deg", np.rad2deg, {"f32": "opaque({x} * 57.2957764)"}, cost=2)
+radians = Row("radians", np.radians, deg2rad.wgsl, cost=2)
+degrees = Row("degrees", np.degrees, rad2deg.wgsl, cost=2)
 
 # The error function and activations
 
-erf = _special("erf", special.erf, 35)
-sigmoid = _special("sigmoid", special.sigmoid, 40)
-silu = _special("silu", special.silu, 55)
-gelu = _special("gelu", special.gelu, 65)
-gelu_tanh = _special("gelu_tanh", special.gelu_tanh, 20)
+erf = real_function("erf", special.erf, 35)
+sigmoid = real_function("sigmoid", special.sigmoid, 40)
+silu = real_function("silu", special.silu, 55)
+gelu = real_function("gelu", special.gelu, 65)
+gelu_tanh = real_function("gelu_tanh", special.gelu_tanh, 20)

@@ -132,3 +132,17 @@ def gelu_tanh(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
     """x * (1 + tanh(u)) / 2 = x * sigmoid(2 * u), for u = sqrt(2 / pi) * (x + 0.044715 * x**3)."""
     scale = 2 * math.sqrt(2 / math.pi)
     return _blockwise("gelu", x, lambda v: _gated(v, _logistic(scale * v * (1 + 0.044715 * v * v))))
+
+
+def make_complex(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+    """x + 1j * y, without turning an infinite y into NaN or losing the sign of a zero."""
+    z = np.empty(np.broadcast_shapes(x.shape, y.shape), np.result_type(x, y, np.complex64))
+    z.real, z.imag = x, y
+    return z
+
+
+def nextafter_bfloat16(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float32]:
+    """bfloat16's neighbour of x: float32's, with the step continued to a multiple of 2**16 bits."""
+    nearest = np.asarray(np.nextafter(x, y))
+    onwards = np.where(np.abs(nearest) > np.abs(x), np.uint32(0xFFFF), np.uint32(0))
+    return np.asarray((nearest.view(np.uint32) + onwards) & 0xFFFF0000).view(np.float32)

@@ -1,0 +1,75 @@
+"""The kinds of row in the table of elementwise functions, and the dtype rules that they add."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from webtensor.graph.dtypes import INT32, DType, gpu_type
+from webtensor.graph.primitive import Elementwise
+
+
+class Row(Elementwise):
+    """`complex_cost` is the `cost` for complex operands, where that is higher."""
+
+    def __init__(
+        self,
+        name: str,
+        numpy: Callable[..., Any],
+        wgsl: Mapping[str, str],
+        *,
+        cost: int = 1,
+        complex_cost: int = 0,
+        typed_like: np.ufunc | None = None,
+    ) -> None:
+        super().__init__(name, numpy, wgsl, cost=cost, typed_like=typed_like)
+        self.complex_cost = complex_cost or cost
+
+
+class ComplexPart(Row):
+    """A real number from a complex one."""
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return np.finfo(operands[0]).dtype
+
+
+class FromParts(Row):
+    """A complex number from two float32 or two float64 operands."""
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return np.result_type(*operands, np.complex64)
+
+
+class Exponent(Row):
+    """An int32 from a float."""
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return INT32
+
+
+class Scaling(Row):
+    """A float from a float and an int32."""
+
+    def result_dtype(self, *operands: DType) -> DType:
+        return operands[0]
+
+    def runs_on_gpu(self, *dtypes: DType) -> bool:
+        return gpu_type(dtypes[0]) == "f32"
+
+
+def inexact(name: str, ufunc: np.ufunc, cost: int, complex_cost: int = 0) -> Row:
+    """A function with only inexact loops, which wgsl/lib defines as `{name}_f32`.
+
+    With a `complex_cost`, it also defines `{name}_c64`.
+    """
+    operands = ", ".join(("{x}", "{y}")[: ufunc.nin])
+    wgsl = {"f32": f"opaque({name}_f32({operands}))"}
+    if complex_cost:
+        wgsl["c64"] = f"opaque_c64({name}_c64({operands}))"
+    return Row(name, ufunc, wgsl, cost=cost, complex_cost=complex_cost)
+
+
+def real_function(name: str, numpy: Callable[..., Any], cost: int) -> Row:
+    """The same for a function of one real operand that is not a ufunc of NumPy's."""
+    wgsl = {"f32": f"opaque({name}_f32({{x}}))"}
+    return Row(name, numpy, wgsl, cost=cost, typed_like=np.cbrt)
