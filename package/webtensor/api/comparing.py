@@ -19,14 +19,14 @@ __all__ = ["allclose", "array_equal", "array_equiv", "isclose", "testing"]
 def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> Array:
     """Where `abs(a - b) <= atol + rtol * abs(b)`. An infinity is close only to itself."""
     x, y = _comparable(a, b)
-    close: Array
     if x.dtype.kind in "fc":
-        close = (abs(x - y) <= atol + rtol * abs(y)) & isfinite(y) | (x == y)
-        return close | isnan(x) & isnan(y) if equal_nan else close
-    # Rounded to float32 first, neighbouring integers would be no distance apart.
-    distance = maximum(x, y).astype(UINT64) - minimum(x, y).astype(UINT64)
-    close = distance.astype(FLOAT32) <= atol + rtol * abs(y.astype(FLOAT32))
-    return close | (x == y)
+        distance, size = abs(x - y), abs(y)
+    else:
+        # Rounded to float32 first, neighbouring integers would be no distance apart.
+        distance = (maximum(x, y).astype(UINT64) - minimum(x, y).astype(UINT64)).astype(FLOAT32)
+        size = abs(y.astype(FLOAT32))
+    close: Array = (distance <= atol + rtol * size) & isfinite(y) | (x == y)
+    return close | isnan(x) & isnan(y) if equal_nan else close
 
 
 def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> bool:
