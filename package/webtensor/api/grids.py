@@ -1,3 +1,199 @@
-"""Coordinate grids."""
+"""Grids of coordinates, and conversions between indices."""
 
-__all__: list[str] = []
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy import ndindex, s_
+
+from webtensor.api.arguments import as_array, as_shape
+from webtensor.api.array import Array, value_of, wrap
+from webtensor.api.creation import arange, asarray, empty
+from webtensor.api.joining import stack
+from webtensor.api.shapes import reshape
+from webtensor.api.stacking import as_arrays, as_range, broadcast_arrays, range_dtype
+from webtensor.graph.dtypes import DEFAULTS, FLOAT32, INT64, HostArray
+from webtensor.graph.node import Node
+from webtensor.graph.require import require
+
+__all__ = [
+    "fromfunction", "geomspace", "indices", "ix_", "logspace", "meshgrid", "mgrid", "ndindex",
+    "ogrid", "ravel_multi_index", "s_", "unravel_index",
+]  # fmt: skip
+
+
+def meshgrid(
+    *xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+) -> tuple[Array, ...]:
+    """Each vector, spread over a grid. With "xy", the first varies along the second axis.
+
+    A grid fuses into what reads it, so it takes no memory until it is written to.
+    """
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
+    grids = _open(as_arrays(xi))
+    if indexing == "xy" and len(grids) > 1:
+        grids = tuple(grid.swapaxes(0, 1) for grid in grids)
+    if not sparse:
+        grids = broadcast_arrays(*grids)
+    return tuple(grid.copy() for grid in grids) if copy else grids
+
+
+class Grid:
+    """The grid of the ranges that it is indexed with. A step of `5j` means five points."""
+
+    def __init__(self, sparse: bool) -> None:
+        self._sparse = sparse
+
+    def __getitem__(self, key: slice | tuple[slice, ...]) -> Any:
+        spans = key if isinstance(key, tuple) else (key,)
+        if not all(isinstance(span, slice) for span in spans):
+            raise TypeError(f"a grid is indexed with slices, not {key!r}")
+        dtype = range_dtype(*spans)
+        ranges = [as_range(span, dtype) for span in spans]
+        return _grid(ranges, self._sparse) if isinstance(key, tuple) else ranges[0]
+
+
+mgrid = Grid(sparse=False)
+ogrid = Grid(sparse=True)
+
+
+def indices(dimensions: Sequence[int], dtype: Any = int, sparse: bool = False) -> Any:
+    """Each element's index along each axis: stacked, or with `sparse`, a tuple of open grids."""
+    ranges = [arange(length, dtype=dtype) for length in as_shape(dimensions)]
+    return _grid(ranges, sparse) if ranges or sparse else empty(0, dtype)
+
+
+def fromfunction(
+    function: Callable[..., Any], shape: Sequence[int], *, dtype: Any = None, **kwargs: Any
+) -> Any:
+    """The function of one array of coordinates for each axis. They are float32 by default."""
+    ranges = [arange(n, dtype=FLOAT32 if dtype is None else dtype) for n in as_shape(shape)]
+    return function(*meshgrid(*ranges, indexing="ij"), **kwargs)
+
+
+def logspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: Any = None,
+    axis: int = 0,
+    *,
+    device: str | None = None,
+) -> Array:
+    """`base` to evenly spaced powers, computed in float64 and rounded once."""
+    values = np.logspace(_double(start), _double(stop), num, endpoint, _double(base), axis=axis)
+    return _rounded(values, dtype, device, (start, stop, base))
+
+
+def geomspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: Any = None,
+    axis: int = 0,
+    *,
+    device: str | None = None,
+) -> Array:
+    """A geometric progression, computed in float64 and rounded once."""
+    values = np.geomspace(_double(start), _double(stop), num, endpoint, axis=axis)
+    return _rounded(values, dtype, device, (start, stop))
+
+
+def ix_(*args: Any) -> tuple[Array, ...]:
+    """Open grids of these indices or masks, which together select their cross product."""
+    vectors = as_arrays(args)
+    for i, vector in enumerate(vectors):
+        if vector.ndim != 1:
+            raise ValueError(f"ix_: a cross index must be 1-D, not of shape {vector.shape}")
+        if vector.dtype.kind == "b":
+            vectors[i] = arange(vector.size, device=vector.device)[vector]
+        elif not vector.size:
+            vectors[i] = vector.astype(INT64)
+    return _open(vectors)
+
+
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Array, ...]:
+    """The index along each axis, of positions in the flattened array."""
+    shape = as_shape(shape)
+    flat = _within("unravel_index", _integers("unravel_index", as_array(indices)), prod(shape))
+    steps = _steps("unravel_index", shape, order)
+    return tuple(flat // step % length for step, length in zip(steps, shape, strict=True))
+
+
+def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Array:
+    """The positions in the flattened array, of an index along each axis.
+
+    For all axes or for each, `mode` is "raise", "wrap" or "clip".
+    """
+    name, shape = "ravel_multi_index", as_shape(dims)
+    coordinates = [_integers(name, each) for each in as_arrays(multi_index)]
+    modes = [mode] * len(shape) if isinstance(mode, str) else mode
+    if not len(coordinates) == len(modes) == len(shape):
+        raise ValueError(f"{name}: needs an index and a mode for each axis of shape {shape}")
+    if prod(shape) >= 1 << 63:
+        raise ValueError(f"{name}: shape {shape} has more elements than int64 can count")
+    terms = []
+    for index, length, rule in zip(coordinates, shape, modes, strict=True):
+        if rule not in ("raise", "wrap", "clip"):
+            raise ValueError(f"{name}: mode must be 'raise', 'wrap' or 'clip', not {rule!r}")
+        if rule == "raise" or not length:
+            terms.append(_within(name, index, length))
+        else:
+            terms.append(index % length if rule == "wrap" else index.clip(0, length - 1))
+    steps = _steps(name, shape, order)
+    return as_array(sum(term * step for term, step in zip(terms, steps, strict=True)))
+
+
+def _open(vectors: Sequence[Array]) -> tuple[Array, ...]:
+    """Each vector along an axis of its own."""
+    ones = (1,) * (len(vectors) - 1)
+    return tuple(reshape(x, (*ones[:i], x.size, *ones[i:])) for i, x in enumerate(vectors))
+
+
+def _grid(ranges: Sequence[Array], sparse: bool) -> Any:
+    return _open(ranges) if sparse else stack(broadcast_arrays(*_open(ranges)))
+
+
+def _double(value: Any) -> Any:
+    return np.asarray(value) * np.float64(1)
+
+
+def _rounded(values: HostArray, dtype: Any, device: str | None, ends: Sequence[Any]) -> Array:
+    """In single precision, unless an array among the ends is double. It goes where they are."""
+    arrays = [end for end in ends if isinstance(end, Array | np.ndarray)]
+    if dtype is None:
+        double = any(end.dtype in ("float64", "complex128") for end in arrays)
+        dtype = values.dtype if double else DEFAULTS[values.dtype.kind]
+    device = device or next((end.device for end in arrays if isinstance(end, Array)), None)
+    return asarray(values, dtype, device=device)
+
+
+def _steps(name: str, shape: Sequence[int], order: str) -> list[int]:
+    if order not in ("C", "F"):
+        raise ValueError(f"{name}: order must be 'C' or 'F', not {order!r}")
+    return [prod(shape[i + 1 :] if order == "C" else shape[:i]) for i in range(len(shape))]
+
+
+def _integers(name: str, index: Array) -> Array:
+    if index.dtype.kind not in "biu":
+        raise TypeError(f"{name}: only integer indices are permitted, not {index.dtype}")
+    return index.astype(INT64)
+
+
+def _within(name: str, index: Array, length: int) -> Array:
+    """The indices: checked now if they are on the host, or else when they are read."""
+    node, message = value_of(index), f"{name}: an index is out of bounds for size {length}"
+
+    def valid(values: Node) -> Node:
+        return value_of((wrap(values) >= 0) & (wrap(values) < length))
+
+    if node.host is None:
+        return wrap(require(node, valid, ValueError, message))
+    if node.size and not 0 <= int(node.host.min()) <= int(node.host.max()) < length:
+        raise ValueError(message)
+    return index
