@@ -1,4 +1,4 @@
-"""Measures the error of each maths function on the GPU, and rewrites docs/numerics.md's table.
+"""Measures the error of each maths function on the GPU, and rewrites docs/numerics.md's tables.
 
 Run it as `python -m benchmarks.accuracy`.
 """
@@ -22,7 +22,11 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "numerics.md"
 START, END = "<!-- measured: start -->", "<!-- measured: end -->"
 TINY = float(np.finfo(np.float32).tiny)
 NUMPY_FUNCTIONS = (
-    "exp exp2 expm1 log log2 log10 log1p "
+    "cbrt exp exp2 expm1 log log2 log10 log1p "
+    "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+)
+COMPLEX_FUNCTIONS = (
+    "sqrt reciprocal sign exp expm1 log log2 log10 "
     "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 )
 
@@ -77,9 +81,11 @@ def cases(count: int) -> Iterator[Case]:
     yield Case("`pow`", wt.pow, np.pow, (np.r_[x, np.abs(x)], np.r_[y, exponents]))
 
     near = (np.maximum(x, y) > -2) & (np.maximum(x, y) < 1e-30)
-    yield Case("`logaddexp`", wt.logaddexp, np.logaddexp, (x[~near], y[~near]))
-    label = "`logaddexp`, larger operand in (-2, 1e-30)"
-    yield Case(label, wt.logaddexp, np.logaddexp, (x[near], y[near]), absolute=True)
+    for name in ("logaddexp", "logaddexp2"):
+        function, reference = getattr(wt, name), getattr(np, name)
+        yield Case(f"`{name}`", function, reference, (x[~near], y[~near]))
+        label = f"`{name}`, larger operand in (-2, 1e-30)"
+        yield Case(label, function, reference, (x[near], y[near]), absolute=True)
 
     yield Case("`erf`", wt.erf, np.vectorize(math.erf), (x,))
     yield Case("`nn.sigmoid`", wt.nn.sigmoid, logistic, (x,))
@@ -88,6 +94,33 @@ def cases(count: int) -> Iterator[Case]:
     tanh_form = partial(wt.nn.gelu, approximate="tanh")
     yield Case("`nn.gelu`, tanh form", tanh_form, gelu_tanh, (x[x >= -2],))
     yield Case("`nn.gelu`, tanh form, below -2", tanh_form, gelu_tanh, (x[x < -2],), absolute=True)
+
+
+def log1p(z: Values) -> Values:
+    """NumPy's rounds 1 + z, which loses a small z."""
+    return np.where(np.abs(z) < 1e-4, z - z**2 / 2 + z**3 / 3, np.log1p(z))
+
+
+def complex_cases(count: int) -> Iterator[Case]:
+    rng = np.random.default_rng(1)
+    z, w = ((sample(count, rng) + 1j * sample(count, rng)).astype(np.complex64) for _ in range(2))
+    for name in ("multiply", "divide"):
+        yield Case(f"`{name}`", getattr(wt, name), getattr(np, name), (z, w))
+    for name in COMPLEX_FUNCTIONS.split():
+        yield Case(f"`{name}`", getattr(wt, name), getattr(np, name), (z,))
+    yield Case("`log1p`", wt.log1p, log1p, (z,))
+    yield Case("`exp2`, imaginary part below 2^22", wt.exp2, np.exp2, (z[np.abs(z.imag) < 2**22],))
+    mild = (np.abs(w * np.log(z)) < 2) & (np.abs(w) < 4)
+    yield Case("`pow`, `abs(w * log(z)) < 2`, `abs(w) < 4`", wt.pow, np.pow, (z[mild], w[mild]))
+
+
+def measure_complex(case: Case) -> str:
+    """The case's row, for results so far above underflow that a flushed part is no error."""
+    exact = case.reference(*(operand.astype(np.complex128) for operand in case.operands))
+    normal = np.isfinite(exact.astype(np.complex64)) & (np.abs(exact) >= TINY * 2**24)
+    actual = case.function(*map(wt.asarray, case.operands)).numpy()
+    error = np.abs(actual - exact)[normal] / np.abs(exact[normal])
+    return f"| {case.label} | {error.max():.1e} |"
 
 
 def measure(case: Case) -> str:
@@ -116,6 +149,10 @@ def main() -> None:
             "| Function | ULP | Relative | Absolute |",
             "|---|--:|--:|--:|",
             *map(measure, cases(options.samples)),
+            "",
+            "| complex64 function | Error, relative to the result's modulus |",
+            "|---|--:|",
+            *map(measure_complex, complex_cases(options.samples)),
         ]
     table = "\n".join(lines)
     print(table)

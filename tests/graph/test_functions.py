@@ -210,11 +210,12 @@ def test_the_neighbours_of_every_16_bit_float(device, dtype):
     np.testing.assert_array_equal(result.numpy(), expected)
 
 
-@pytest.mark.parametrize("name", ["modf", "frexp"])
-def test_splitting_a_float(device, name):
+def test_splitting_a_float(device):
     x = np.concatenate([operands("float32")[0], np.array([1e-45, -3e-40], np.float32)])
-    for result, expected in zip(getattr(wt, name)(x), getattr(np, name)(x), strict=True):
-        assert_identical(result, expected, name)
+    expected = [*np.modf(x), *np.frexp(x)]
+    expected[-1][~np.isfinite(x)] = 0  # Pyodide's NumPy leaves these exponents uninitialised.
+    for i, result in enumerate([*wt.modf(x), *wt.frexp(x)]):
+        assert_identical(result, expected[i], f"part {i}")
 
 
 def test_scaling_by_any_power_of_two(device):

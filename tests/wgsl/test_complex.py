@@ -185,7 +185,10 @@ def test_division_of_special_values(gpu):
 @pytest.mark.parametrize("name", ["reciprocal", "sign"])
 def test_reciprocal_and_sign(gpu, name):
     z = np.concatenate([samples(), grid(0, 1, np.inf, np.nan)])
-    assert_accurate(getattr(wt, name)(z), getattr(np, name)(z.astype(complex)))
+    exact = getattr(np, name)(z.astype(complex))
+    if name == "reciprocal":
+        exact[z == 0] = complex(np.inf, np.nan)  # As 1 / z. Older NumPy gives NaN for both parts.
+    assert_accurate(getattr(wt, name)(z), exact)
     axes = np.array([2, -2, 2j, -2j], np.complex64)
     axes = np.concatenate([axes, -axes])
     assert_identical(getattr(wt, name)(axes), getattr(np, name)(axes))

@@ -95,9 +95,7 @@ fn divide_c64(dividend: vec2<f32>, divisor: vec2<f32>) -> vec2<f32> {
 }
 
 // The dividend's -0 makes the result's zeros those of conj(z), on its side of a branch cut.
-fn reciprocal_c64(z: vec2<f32>) -> vec2<f32> {
-    return nan_if_c64(is_zero_c64(z), divide_c64(conj_c64(vec2<f32>(1.0, 0.0)), z));
-}
+fn reciprocal_c64(z: vec2<f32>) -> vec2<f32> { return divide_c64(conj_c64(vec2<f32>(1.0, 0.0)), z); }
 
 fn sign_c64(z: vec2<f32>) -> vec2<f32> {
     let w = scale_c64(z, headroom_shift(z));

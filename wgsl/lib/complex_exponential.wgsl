@@ -93,7 +93,8 @@ fn tanh_c64(z: vec2<f32>) -> vec2<f32> {
 
     var result = select(near, far, abs(z.x) > ONE_SIDED_GROWTH);
     result = nan_if_c64(is_nan(z.x) | !is_finite(z.y), result);
-    result = select(result, copysign_c64(vec2<f32>(1.0, 0.0), z), is_infinite(z.x) & !is_finite(z.y));
+    let limit = copysign_c64(vec2<f32>(1.0, 0.0), z);
+    result = select(result, limit, is_infinite(z.x) & !is_finite(z.y));
     return select(result, z, vec2<bool>(is_zero(z.x), is_zero(z.y)));
 }
 

@@ -334,7 +334,7 @@ modf_whole = Row("modf_whole", np.trunc, {"f32": trunc.wgsl["f32"]}, cost=8, typ
 frexp_fraction = real_function("frexp_fraction", lambda x: np.frexp(x)[0], 12)
 frexp_exponent = Exponent(
     "frexp_exponent",
-    lambda x: np.frexp(x)[1],
+    special.frexp_exponent,
     {"f32": "frexp_exponent({x})"},
     cost=12,
     typed_like=np.cbrt,

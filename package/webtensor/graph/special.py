@@ -1,7 +1,7 @@
 """The elementwise functions that NumPy lacks, for the CPU.
 
-Each computes in float64 and returns its input's float dtype. At minus infinity the activations
-take their limit, not the NaN of their formula.
+`erf` and the activations compute in float64 and return their input's float dtype. At minus infinity
+the activations take their limit, not the NaN of their formula.
 """
 
 import functools
@@ -139,6 +139,11 @@ def make_complex(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
     z = np.empty(np.broadcast_shapes(x.shape, y.shape), np.result_type(x, y, np.complex64))
     z.real, z.imag = x, y
     return z
+
+
+def frexp_exponent(x: NDArray[Any]) -> NDArray[np.int32]:
+    """0 for infinities and NaN, where Pyodide's NumPy leaves it uninitialised."""
+    return np.where(np.isfinite(x), np.frexp(x)[1], 0).astype(np.int32)
 
 
 def nextafter_bfloat16(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float32]:
