@@ -8,14 +8,13 @@ import numpy as np
 from numpy import ndindex, s_
 
 from webtensor.api.arguments import as_array, as_shape
-from webtensor.api.array import Array, value_of, wrap
+from webtensor.api.array import Array
 from webtensor.api.creation import arange, asarray, empty
 from webtensor.api.joining import stack
+from webtensor.api.operands import ensure
 from webtensor.api.shapes import reshape
-from webtensor.api.stacking import as_arrays, as_range, broadcast_arrays, range_dtype
+from webtensor.api.stacking import as_range, as_views, broadcast_arrays, range_dtype
 from webtensor.graph.dtypes import DEFAULTS, FLOAT32, INT64, HostArray
-from webtensor.graph.node import Node
-from webtensor.graph.require import require
 
 __all__ = [
     "fromfunction", "geomspace", "indices", "ix_", "logspace", "meshgrid", "mgrid", "ndindex",
@@ -32,7 +31,7 @@ def meshgrid(
     """
     if indexing not in ("xy", "ij"):
         raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
-    grids = _open(as_arrays(xi))
+    grids = _open(as_views(xi))
     if indexing == "xy" and len(grids) > 1:
         grids = tuple(grid.swapaxes(0, 1) for grid in grids)
     if not sparse:
@@ -106,7 +105,7 @@ def geomspace(
 
 def ix_(*args: Any) -> tuple[Array, ...]:
     """Open grids of these indices or masks, which together select their cross product."""
-    vectors = as_arrays(args)
+    vectors = as_views(args)
     for i, vector in enumerate(vectors):
         if vector.ndim != 1:
             raise ValueError(f"ix_: a cross index must be 1-D, not of shape {vector.shape}")
@@ -131,7 +130,7 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: s
     For all axes or for each, `mode` is "raise", "wrap" or "clip".
     """
     name, shape = "ravel_multi_index", as_shape(dims)
-    coordinates = [_integers(name, each) for each in as_arrays(multi_index)]
+    coordinates = [_integers(name, each) for each in as_views(multi_index)]
     modes = [mode] * len(shape) if isinstance(mode, str) else mode
     if not len(coordinates) == len(modes) == len(shape):
         raise ValueError(f"{name}: needs an index and a mode for each axis of shape {shape}")
@@ -186,14 +185,5 @@ def _integers(name: str, index: Array) -> Array:
 
 
 def _within(name: str, index: Array, length: int) -> Array:
-    """The indices: checked now if they are on the host, or else when they are read."""
-    node, message = value_of(index), f"{name}: an index is out of bounds for size {length}"
-
-    def valid(values: Node) -> Node:
-        return value_of((wrap(values) >= 0) & (wrap(values) < length))
-
-    if node.host is None:
-        return wrap(require(node, valid, ValueError, message))
-    if node.size and not 0 <= int(node.host.min()) <= int(node.host.max()) < length:
-        raise ValueError(message)
-    return index
+    error = ValueError(f"{name}: an index is out of bounds for size {length}")
+    return ensure(index, lambda each: (each >= 0) & (each < length), error)

@@ -39,23 +39,23 @@ def atleast_3d(*arys: Any) -> Any:
 
 def hstack(tup: Sequence[Any], *, dtype: Any = None) -> Array:
     """Joins side by side: vectors end to end, and anything else along the second axis."""
-    parts = [_raised(a, 1) for a in as_arrays(tup)]
+    parts = [_raised(a, 1) for a in as_views(tup)]
     return concatenate(parts, 1 if parts and parts[0].ndim > 1 else 0, dtype=dtype)
 
 
 def vstack(tup: Sequence[Any], *, dtype: Any = None) -> Array:
     """Joins along the first axis, with vectors as rows."""
-    return concatenate([_raised(a, 2) for a in as_arrays(tup)], 0, dtype=dtype)
+    return concatenate([_raised(a, 2) for a in as_views(tup)], 0, dtype=dtype)
 
 
 def dstack(tup: Sequence[Any]) -> Array:
     """Joins along the third axis."""
-    return concatenate([_with_depth(a) for a in as_arrays(tup)], 2)
+    return concatenate([_with_depth(a) for a in as_views(tup)], 2)
 
 
 def column_stack(tup: Sequence[Any]) -> Array:
     """Joins along the second axis, with vectors as columns."""
-    return concatenate([_raised(a, 2, 0) for a in as_arrays(tup)], 1)
+    return concatenate([_raised(a, 2, 0) for a in as_views(tup)], 1)
 
 
 def append(arr: Any, values: Any, axis: int | None = None) -> Array:
@@ -68,16 +68,10 @@ def block(arrays: Any) -> Array:
     depths, leaves = zip(*_blocks(arrays, 0), strict=True)
     if len(set(depths)) > 1:
         raise ValueError(f"block: list depths are mismatched: {min(depths)} and {max(depths)}")
-    blocks = as_arrays(leaves)
+    blocks = as_views(leaves)
     rank = max(depths[0], *(each.ndim for each in blocks))
-    dtype, remaining = promote(*{each.dtype for each in blocks}), iter(blocks)
-
-    def assemble(nest: Any, depth: int) -> Array:
-        if not depth:
-            return _raised(next(remaining), rank)
-        return concatenate([assemble(each, depth - 1) for each in nest], -depth, dtype=dtype)
-
-    return assemble(arrays, depths[0]) if depths[0] else blocks[0].copy()
+    dtype = promote(*{each.dtype for each in blocks})
+    return _assembled(arrays, depths[0], (_raised(each, rank).astype(dtype) for each in blocks))
 
 
 def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
@@ -87,7 +81,7 @@ def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
 
 def broadcast_arrays(*arrays: Any) -> tuple[Array, ...]:
     """Views of one shape. Those that had to be stretched are read-only."""
-    parts = as_arrays(arrays)
+    parts = as_views(arrays)
     shape = view.broadcast_shapes("broadcast_arrays", (), *(a.shape for a in parts))
     return tuple(a if a.shape == shape else broadcast_to(a, shape) for a in parts)
 
@@ -115,8 +109,8 @@ r_ = Joiner(axis=0, rank=1, place=-1)
 c_ = Joiner(axis=-1, rank=2, place=0)
 
 
-def as_arrays(values: Sequence[Any]) -> list[Array]:
-    """`as_nodes`, but as arrays. Those that were arrays already are not copied."""
+def as_views(values: Sequence[Any]) -> list[Array]:
+    """`as_nodes`, but as arrays. Those that were arrays already stay views of the same memory."""
     values = list(values)
     pairs = zip(values, as_nodes(values), strict=True)
     return [x if isinstance(x, Array) else wrap(node, scalar=False) for x, node in pairs]
@@ -171,6 +165,12 @@ def _blocks(nest: Any, depth: int) -> Iterator[tuple[int, Any]]:
         yield from _blocks(each, depth + 1)
 
 
+def _assembled(nest: Any, depth: int, blocks: Iterator[Array]) -> Array:
+    if not depth:
+        return next(blocks)
+    return concatenate([_assembled(each, depth - 1, blocks) for each in nest], -depth)
+
+
 def _directive(text: str) -> list[int]:
     try:
         return [int(number) for number in text.split(",")[:3]]
@@ -183,7 +183,7 @@ def _directive(text: str) -> list[int]:
 def _pieces(items: list[Any]) -> list[Array]:
     """Scalars and ranges are made in the dtype of the whole, so that they are rounded once."""
     weak = int | float | complex | np.generic | slice
-    arrays = as_arrays([item for item in items if not isinstance(item, weak)])
+    arrays = as_views([item for item in items if not isinstance(item, weak)])
     kinds: list[Any] = [a.dtype for a in arrays]
     kinds += [range_dtype(item) for item in items if isinstance(item, slice)]
     kinds += [np.asarray(item).item() for item in items if np.isscalar(item)]
