@@ -36,3 +36,14 @@ def whole(*shape, dtype="float32", seed=0):
     lowest = 0 if np.dtype(dtype).kind in "ub" else -4
     values = np.random.default_rng([seed, *shape]).integers(lowest, 5, shape).astype(dtype)
     return wt.asarray(values), values
+
+
+def assert_like_numpy(expression):
+    """Evaluates with `xp` as each library, for a float32 `x` and an int32 `i` of shape (4, 5)."""
+    (x, a), (i, b) = whole(4, 5), whole(4, 5, dtype="int32", seed=1)
+    ours = eval(expression, {"xp": wt, "x": x, "i": i})
+    theirs = eval(expression, {"xp": np, "x": a, "i": b})
+    pairs = zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]
+    for result, expected in pairs:
+        assert (result.shape, result.dtype.kind) == (expected.shape, expected.dtype.kind)
+        np.testing.assert_allclose(result.numpy(), expected, rtol=1e-6)

@@ -15,26 +15,28 @@ fn ranked_u64(x: vec2<u32>, position: u32, smallest: bool) -> vec4<u32> {
   return vec4(key.y, key.x, ~position, 0u);
 }
 
-fn ranked_i64(x: vec2<u32>, position: u32, smallest: bool) -> vec4<u32> {
-  return ranked_u64(vec2(x.x, x.y ^ 0x80000000u), position, smallest);
-}
-
 fn ranked_u32(x: u32, position: u32, smallest: bool) -> vec4<u32> {
   return vec4(select(x, ~x, smallest), 0u, ~position, 0u);
 }
 
+fn ranked_i64(x: vec2<u32>, position: u32, smallest: bool) -> vec4<u32> {
+  return ranked_u64(key_i64(x), position, smallest);
+}
+
 fn ranked_i32(x: i32, position: u32, smallest: bool) -> vec4<u32> {
-  return ranked_u32(bitcast<u32>(x) ^ 0x80000000u, position, smallest);
+  return ranked_u32(key_i32(x), position, smallest);
 }
 
 fn ranked_bool(x: bool, position: u32, smallest: bool) -> vec4<u32> {
-  return ranked_u32(u32(x), position, smallest);
+  return ranked_u32(key_bool(x), position, smallest);
 }
 
-// As in NumPy, the two zeros are equal, and NaN wins in both directions.
+// As in NumPy, NaN wins in both directions.
 fn ranked_f32(x: f32, position: u32, smallest: bool) -> vec4<u32> {
-  let bits = bitcast<u32>(x);
-  let magnitude = bits & 0x7fffffffu;
-  let key = select(0x80000000u + magnitude, 0x80000000u - magnitude, bits != magnitude);
-  return vec4(select(select(key, ~key, smallest), 0xffffffffu, is_nan(x)), 0u, ~position, 0u);
+  return ranked_u32(key_f32(x), position, smallest & !is_nan(x));
+}
+
+fn ranked_c64(x: vec2<f32>, position: u32, smallest: bool) -> vec4<u32> {
+  let undefined = is_nan(x.x) | is_nan(x.y);
+  return ranked_u64(select(key_c64(x), vec2(0xffffffffu), undefined), position, smallest & !undefined);
 }

@@ -26,6 +26,7 @@ from webtensor.runtime import devices
 Axis: TypeAlias = int | Sequence[int] | None
 
 NUMBERS = frozenset({bool, int, float, complex})
+_DOUBLES = (np.dtype(np.float64), np.dtype(np.complex128))
 
 
 def from_data(data: Any, dtype: DType | None, device: str) -> Node:
@@ -59,8 +60,12 @@ def as_array(value: Any) -> Array:
 
 
 def as_nodes(values: Sequence[Any]) -> list[Node]:
-    """Data beside an array goes wherever that array is."""
+    """Data beside an array goes wherever that array is. Beside float64, no float is rounded."""
+    if set(map(type, values)) == {Array}:
+        return list(map(value_of, values))
     device = "auto" if any(isinstance(value, Array) for value in values) else None
+    if any(isinstance(x, Array | np.ndarray) and x.dtype in _DOUBLES for x in values):
+        values = [_unrounded(value) if _is_python_data(value) else value for value in values]
     return [as_node(value, device) for value in values]
 
 
@@ -98,8 +103,7 @@ def deliver(name: str, result: Node, out: Array | None) -> Array:
     """The result as a new array, or written to `out` under NumPy's rules."""
     if out is None:
         return wrap(result)
-    if not isinstance(out, Array):
-        raise TypeError(f"{name}: out must be a webtensor array, not {type(out).__name__}")
+    out = writable(name, out[0] if isinstance(out, tuple) and len(out) == 1 else out)
     if result.dtype != out.dtype and not np.can_cast(
         host_dtype(result.dtype), host_dtype(out.dtype), "same_kind"
     ):
@@ -113,6 +117,17 @@ def deliver(name: str, result: Node, out: Array | None) -> Array:
         )
     write(out, cast(result, out.dtype))
     return out
+
+
+def writable(name: str, array: Any) -> Array:
+    if not isinstance(array, Array):
+        raise TypeError(f"{name} writes to a webtensor array, not to a {type(array).__name__}")
+    return array
+
+
+def _unrounded(data: Any) -> Any:
+    values = np.array(data)
+    return values if values.dtype.kind in "fc" else data
 
 
 def _mixed_operands(values: Sequence[Any]) -> list[Operand]:

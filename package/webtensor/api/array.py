@@ -217,7 +217,12 @@ def view_of(array: Array, view: View) -> Array:
 
 def write(array: Array, value: Node) -> None:
     """Stores a value of the array's dtype, which broadcasts to its shape."""
-    if not array._writeable:
-        raise ValueError("assignment destination is read-only: it is a broadcast view")
-    array._cell.node = update(array._cell.node, array._view, value)
+    array._cell.node = update(writeable_node(array), array._view, value)
     backlog.bound(array._cell.node)
+
+
+def writeable_node(array: Array) -> Node:
+    """The node that a write to the array will replace."""
+    if not array._writeable:
+        raise ValueError("assignment destination is read-only; write to a .copy() of this view")
+    return array._cell.node

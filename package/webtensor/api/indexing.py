@@ -1,179 +1,158 @@
 """Reading and writing with `[]`, and `take`."""
 
-import operator
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from webtensor.api.arguments import as_array, deliver, from_data
-from webtensor.api.array import Array, value_of, view_of, wrap, write
-from webtensor.api.shapes import moveaxis, reshape
+from webtensor.api import keys
+from webtensor.api.arguments import as_array, as_node, deliver, from_data
+from webtensor.api.array import Array, value_of, view_of, wrap, write, writeable_node
+from webtensor.api.keys import Selection
 from webtensor.graph import functions
-from webtensor.graph.dtypes import INT64, HostArray
-from webtensor.graph.elementwise import cast, elementwise
-from webtensor.graph.movement import Gather, strided
-from webtensor.graph.node import Node, apply, leaf
-from webtensor.graph.require import require
-from webtensor.graph.view import View, broadcasts_to, contiguous
-from webtensor.runtime import devices
-from webtensor.runtime.fallbacks import count_fallback
+from webtensor.graph.dtypes import INT32, INT64, UINT32, DType
+from webtensor.graph.elementwise import cast, elementwise, where
+from webtensor.graph.movement import Gather, broadcast, iota, reshaped, strided
+from webtensor.graph.node import Node, apply
+from webtensor.graph.primitive import Elementwise
+from webtensor.graph.require import Require
+from webtensor.graph.scatter import scatter
+from webtensor.graph.view import Shape, broadcasts_to, contiguous
+from webtensor.runtime import backlog, readers
 
 __all__ = ["take"]
 
-_BASIC = frozenset({int, slice, type(None), type(...)})
+Mode = Literal["raise", "wrap", "clip"]
 
 
 def getitem(array: Array, key: Any) -> Array:
-    entries = _entries(key)
-    advanced = [i for i, entry in enumerate(entries) if type(entry) not in _BASIC]
-    if not advanced:
-        view, _ = _select(array._view, entries)
-        if view.shape or ... in entries:
-            return view_of(array, view)
-        return wrap(strided(array._cell.node, view))  # An element is a value, not a view.
-    if len(advanced) > 1 or entries[advanced[0]].dtype.kind == "b":
-        host = _on_numpy(array, "indexing")[_host_key(entries)]
-        return wrap(leaf(np.array(host, order="C"), array.device))
-    (position,) = advanced
-    indices, entries[position] = entries[position], slice(None)
-    view, axes = _select(array._view, entries)
-    result = take(view_of(array, view), indices, axes[position])
-    # NumPy counts integers among the index arrays, and if those are apart, their axes come first.
-    together = [i for i, entry in enumerate(entries) if i == position or type(entry) is int]
-    if together[-1] - together[0] < len(together):
-        return result
-    return moveaxis(
-        result, range(axes[position], axes[position] + indices.ndim), range(indices.ndim)
-    )
+    parsed = keys.parse(array._view, key)
+    if not parsed.picks:
+        part = view_of(array, parsed.view)
+        return wrap(value_of(part)) if parsed.element else part
+    chosen, base = keys.select(parsed), array._cell.node
+    if len(chosen.indices) == 1:
+        source, axis, index = strided(base, chosen.view), chosen.axis, value_of(chosen.indices[0])
+        index = index if index.dtype in (INT32, UINT32) else cast(index, INT64)
+    else:
+        source, axis, index = reshaped(base, (base.size,)), 0, _offsets(chosen, base)
+    if chosen.valid is not None:
+        index = apply(Require(IndexError, chosen.complaint), index, value_of(chosen.valid))
+    result = apply(Gather(axis), source, index)
+    readers.note_reader(result, base)
+    return wrap(result)
 
 
 def setitem(array: Array, key: Any, value: Any) -> None:
-    entries = _entries(key, writing=True)
-    if not set(map(type, entries)) <= _BASIC:
-        host = _on_numpy(array, "assignment")
-        host[_host_key(entries)] = value
-        write(array, leaf(host))
+    parsed = keys.parse(array._view, key)
+    target = view_of(array, parsed.view)
+    if not parsed.picks:
+        # `a[i] += v` ends by assigning the view to itself.
+        same = isinstance(value, Array) and (value._cell, value._view) == (
+            target._cell,
+            target._view,
+        )
+        if not (same and array._writeable):
+            write(target, _fitted(_assigned(value, array.dtype), target.shape))
         return
-    target = view_of(array, _select(array._view, entries)[0])
-    if not isinstance(value, Array):
-        node = from_data(value, array.dtype, "auto")
-    elif value._cell is target._cell and value._view == target._view and array._writeable:
-        return  # `a[i] += v` ends by assigning the view to itself.
+    node = _assigned(value, array.dtype)
+    (mask, axis, _), *others = parsed.picks
+    after = target.shape[axis + mask.ndim :]
+    if not others and mask.dtype.kind == "b" and node.ndim <= len(after) and not parsed.apart:
+        # The same value goes wherever the mask holds, so nothing waits for its count.
+        condition = reshaped(value_of(mask), (*mask.shape, *(1 for _ in after)))
+        write(target, where(condition, _fitted(node, after), value_of(target)))
     else:
-        node = cast(value_of(value), array.dtype)
-    extra = max(node.ndim - target.ndim, 0)
-    if set(node.shape[:extra]) - {1} or not broadcasts_to(node.shape[extra:], target.shape):
-        raise ValueError(
-            f"could not broadcast input array from shape {node.shape} into shape {target.shape}"
-        )
-    write(target, strided(node, contiguous(node.shape[extra:])))
+        _scatter(array, keys.select(parsed), node, None)
 
 
-def take(a: Any, indices: Any, axis: int | None = None, out: Array | None = None) -> Array:
+def combine_at(array: Array, key: Any, value: Any, op: Elementwise) -> None:
+    """`array[key] = op(array[key], value)`, but once for every time that an index occurs."""
+    parsed, node = keys.parse(array._view, key), _assigned(value, array.dtype)
+    if parsed.picks:
+        _scatter(array, keys.select(parsed), node, op)
+    else:
+        target = view_of(array, parsed.view)
+        combined = elementwise(op, value_of(target), _fitted(node, target.shape))
+        write(target, cast(combined, array.dtype))
+
+
+def take(
+    a: Any, indices: Any, axis: int | None = None, out: Array | None = None, mode: Mode = "raise"
+) -> Array:
     """The elements at these indices along an axis, or of the flattened array."""
-    a = as_array(a)
-    if axis is None:
-        a, axis = reshape(a, -1), 0
-    axis = normalize_axis_index(axis, a.ndim)
-    positions = _positions(_index_array(indices), axis, a.shape[axis])
-    return deliver("take", apply(Gather(axis), value_of(a), positions), out)
+    a = as_array(a).reshape(-1) if axis is None else as_array(a)
+    axis = normalize_axis_index(axis or 0, a.ndim)
+    key = (*(slice(None),) * axis, positions_for(indices, a.shape[axis], mode))
+    return deliver("take", value_of(getitem(a, key)), out)
 
 
-def _entries(key: Any, writing: bool = False) -> list[Any]:
-    """Each part of a key, as one of the basic types, an ndarray or an Array."""
-    entries = list(key) if isinstance(key, tuple) else [key]
-    for i, entry in enumerate(entries):
-        if type(entry) not in _BASIC:
-            entry = _index_array(entry)
-            is_number = not entry.ndim and entry.dtype.kind != "b"
-            # Reading with an index that is on the GPU need not wait for it.
-            wait = writing or not isinstance(entry, Array)
-            entries[i] = operator.index(entry) if is_number and wait else entry
-    return entries
+def positions_for(indices: Any, length: int, mode: Mode) -> Array:
+    """Integer indices, with those out of range wrapped or clipped if the mode says so."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    index = wrap(as_node(indices, "auto"))
+    if index.dtype.kind in "fc" and index.size:
+        raise TypeError(f"indices must be integers, not {index.dtype}")
+    if mode == "raise" and index.dtype.kind in "iu":
+        return index
+    index = index.astype(INT64)
+    if mode == "raise" or not length:
+        return index
+    return index % length if mode == "wrap" else index.clip(0, length - 1)
 
 
-def _index_array(indices: Any) -> Array | HostArray:
-    result = indices if isinstance(indices, Array) else np.asarray(indices)
-    if not result.size and isinstance(indices, list | tuple | range):
-        return result.astype(INT64)
-    if result.dtype.kind not in "biu":
-        raise IndexError(
-            "only integers, slices, ..., None and integer or boolean arrays are valid indices, "
-            f"not {result.dtype}"
+def _scatter(array: Array, chosen: Selection, value: Node, op: Elementwise | None) -> None:
+    base, shape = writeable_node(array), chosen.result_shape
+    settled = chosen.distinct or value.size == 1
+    value, offsets = broadcast(_fitted(value, shape), shape), _offsets(chosen, base)
+    if chosen.valid is not None:
+        # One bad index cancels the whole write.
+        valid = value_of(chosen.valid)
+        offsets = apply(
+            Require(IndexError, chosen.complaint, True), where(valid, offsets, -1), valid
         )
-    return result
+    array._cell.node = scatter(base, offsets, value, op, settled)
+    del base
+    backlog.bound(array._cell.node)
 
 
-def _select(view: View, entries: list[Any]) -> tuple[View, list[int]]:
-    """The view that a basic key selects, and the axis of it at which each entry starts."""
-    rank, ellipses = len(view.shape), entries.count(...)
-    used = len(entries) - entries.count(None) - ellipses
-    if ellipses > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
-    if used > rank:
-        raise IndexError(
-            f"too many indices for array: array is {rank}-dimensional, but {used} were indexed"
+def _offsets(chosen: Selection, base: Node) -> Node:
+    """Where each selected element lies in the base."""
+    lengths, strides, start = chosen.view
+    dtype, shape = INT32 if base.size < 1 << 31 else INT64, chosen.result_shape
+    end = chosen.axis + len(chosen.indices)
+    picked: Node | int = start
+    for axis, index in enumerate(chosen.indices, chosen.axis):
+        position = cast(value_of(index), dtype)
+        negative = elementwise(functions.less, position, 0)
+        position = where(negative, elementwise(functions.add, position, lengths[axis]), position)
+        picked = _advanced(picked, position, strides[axis])
+    assert isinstance(picked, Node)
+    total = reshaped(picked, (*chosen.shape, *(1 for _ in lengths[end:])))
+    for axis in (*range(chosen.axis), *range(end, len(lengths))):
+        later = len(shape) - axis if axis < chosen.axis else len(lengths) - axis
+        steps = strided(iota(lengths[axis]), contiguous((lengths[axis], *(1,) * (later - 1))))
+        total = _advanced(total, cast(steps, dtype), strides[axis])
+    return total
+
+
+def _advanced(offset: Node | int, position: Node, stride: int) -> Node:
+    return elementwise(functions.add, offset, elementwise(functions.multiply, position, stride))
+
+
+def _assigned(value: Any, dtype: DType) -> Node:
+    return (
+        cast(value_of(value), dtype)
+        if isinstance(value, Array)
+        else from_data(value, dtype, "auto")
+    )
+
+
+def _fitted(value: Node, shape: Shape) -> Node:
+    """The value without surplus leading axes of length one. It must broadcast to the shape."""
+    extra = max(value.ndim - len(shape), 0)
+    if set(value.shape[:extra]) - {1} or not broadcasts_to(value.shape[extra:], shape):
+        raise ValueError(
+            f"could not broadcast input array from shape {value.shape} into shape {shape}"
         )
-    shape: list[int] = []
-    strides: list[int] = []
-    starts, offset, axis = [], view.offset, 0
-    for entry in entries if ellipses else [*entries, ...]:
-        starts.append(len(shape))
-        if entry is None:
-            shape.append(1)
-            strides.append(0)
-        elif entry is ...:
-            shape += view.shape[axis : axis + rank - used]
-            strides += view.strides[axis : axis + rank - used]
-            axis += rank - used
-        else:
-            length, stride = view.shape[axis], view.strides[axis]
-            if type(entry) is slice:
-                chosen = range(length)[entry]
-                shape.append(len(chosen))
-                strides.append(stride * chosen.step if len(chosen) > 1 else 0)
-                offset += stride * chosen.start
-            else:
-                _check_bounds(entry, axis, length)
-                offset += stride * (entry % length)
-            axis += 1
-    return View(tuple(shape), tuple(strides), offset), starts
-
-
-def _check_bounds(index: int, axis: int, length: int) -> None:
-    if not -length <= index < length:
-        raise IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
-
-
-def _positions(indices: Array | HostArray, axis: int, length: int) -> Node:
-    """The indices as int64: checked now if they are on the host, or else when they are read."""
-    node = value_of(indices) if isinstance(indices, Array) else leaf(indices.astype(INT64))
-    known = node.host if isinstance(indices, Array) else indices
-    if not node.size:
-        return cast(node, INT64)
-    if known is not None:
-        for extreme in (known.min(), known.max()):
-            _check_bounds(int(extreme), axis, length)
-        return cast(node, INT64)
-    message = f"an index is out of bounds for axis {axis} with size {length}"
-    if not length:
-        raise IndexError(message)
-    lowest = -length if node.dtype.kind == "i" else 0
-
-    def in_range(index: Node) -> Node:
-        above = elementwise(functions.greater_equal, index, lowest)
-        return apply(functions.logical_and, above, elementwise(functions.less, index, length))
-
-    return require(cast(node, INT64), in_range, IndexError, message)
-
-
-def _on_numpy(array: Array, action: str) -> HostArray:
-    if devices.is_gpu(array.device):
-        reason = "no kernel yet takes masks, several index arrays, or a write at an index array"
-        count_fallback(action, reason)
-    return array.numpy()
-
-
-def _host_key(entries: list[Any]) -> tuple[Any, ...]:
-    return tuple(entry.numpy() if isinstance(entry, Array) else entry for entry in entries)
+    return reshaped(value, value.shape[extra:])

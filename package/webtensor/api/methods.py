@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api import creation, elementwise, indexing, printing, products, reductions, shapes
+from webtensor.api import (
+    creation,
+    elementwise,
+    indexing,
+    printing,
+    products,
+    reductions,
+    shapes,
+)
 from webtensor.api.array import Array
 
 _Function = Callable[..., Array]

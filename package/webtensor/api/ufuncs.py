@@ -5,35 +5,101 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api.arguments import as_operands, deliver
-from webtensor.api.array import Array
+from webtensor.api import folding, indexing
+from webtensor.api.arguments import (
+    Axis,
+    as_array,
+    as_node,
+    as_nodes,
+    as_operands,
+    deliver,
+    writable,
+)
+from webtensor.api.array import Array, wrap
+from webtensor.api.reductions import finish
 from webtensor.graph import functions
-from webtensor.graph.dtypes import as_dtype
-from webtensor.graph.elementwise import Operand, cast, elementwise, loop_dtypes
+from webtensor.graph.dtypes import BOOL, as_dtype, host_dtype, promote
+from webtensor.graph.elementwise import Operand, cast, elementwise, loop_dtypes, where
 from webtensor.graph.movement import constant
 from webtensor.graph.node import Node, apply
 from webtensor.graph.primitive import Elementwise
 from webtensor.graph.require import require
+from webtensor.runtime import devices
+from webtensor.runtime.fallbacks import count_fallback
 
 
 class Ufunc:
-    """An elementwise function: `f(*operands, out=None, dtype=None)`, as in NumPy."""
+    """An elementwise function: `f(*operands, out=None, dtype=None, where=True)`, as in NumPy."""
 
     def __init__(self, op: Elementwise) -> None:
         self.__name__ = op.name
         self._op = op
-        self._arity: int = op.ufunc.nin
+        self.nin: int = op.ufunc.nin
 
     def __repr__(self) -> str:
         return f"<webtensor ufunc {self.__name__!r}>"
 
-    def __call__(self, *args: Any, out: Array | None = None, dtype: Any = None) -> Array:
-        if len(args) != self._arity:
-            if len(args) != self._arity + 1 or out is not None:
-                raise TypeError(f"{self.__name__}() takes {self._arity} operands, not {len(args)}")
+    def __call__(
+        self, *args: Any, out: Array | None = None, dtype: Any = None, where: Any = True
+    ) -> Array:
+        if len(args) != self.nin:
+            if len(args) != self.nin + 1 or out is not None:
+                raise TypeError(f"{self.__name__}() takes {self.nin} operands, not {len(args)}")
             args, out = args[:-1], args[-1]
         node = self._record(*as_operands(args)) if dtype is None else self._typed(args, dtype)
+        if where is not True:
+            return _deliver_where(self.__name__, node, out, as_node(where, "auto"))
         return deliver(self.__name__, node, out)
+
+    def outer(self, a: Any, b: Any, /, **options: Any) -> Array:
+        """The function of every pair of elements."""
+        self._need_two("outer")
+        x, y = map(wrap, as_nodes((a, b)))
+        return self(x[(..., *(None,) * y.ndim)], y, **options)
+
+    def reduce(
+        self,
+        array: Any,
+        axis: Axis = 0,
+        dtype: Any = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Array:
+        """Combines the elements along axes. `options` are `initial` and `where`."""
+        self._need_two("reduce")
+        result = folding.reduce(self._op, as_array(array), axis, dtype, keepdims, **options)
+        return finish(self.__name__, as_node(result), out)
+
+    def accumulate(
+        self, array: Any, axis: int = 0, dtype: Any = None, out: Array | None = None
+    ) -> Array:
+        """The running results of `reduce` along an axis."""
+        self._need_two("accumulate")
+        result = folding.accumulate(self._op, as_array(array), axis, dtype)
+        return finish(self.__name__, as_node(result), out)
+
+    def at(self, a: Array, indices: Any, b: Any = None, /) -> None:
+        """Applies the function in place, once for every time that an index occurs."""
+        a = writable(f"{self.__name__}.at", a)
+        if (b is None) != (self.nin == 1):
+            raise ValueError(
+                f"{self.__name__}.at takes {'no' if self.nin == 1 else 'a'} second operand"
+            )
+        other = None if b is None else as_operands((a, b))[1]
+        if other is not None and loop_dtypes(self._op, as_node(a), other)[0].kind == a.dtype.kind:
+            indexing.combine_at(a, indices, b, self._op)
+            return
+        if devices.is_gpu(a.device):
+            count_fallback(f"{self.__name__}.at", "each step needs the one before")
+        values, key = a.numpy(), indices if isinstance(indices, tuple) else (indices,)
+        key = tuple(each.numpy() if isinstance(each, Array) else each for each in key)
+        self._op.ufunc.at(values, key, *([] if b is None else [np.asarray(b)]))
+        a[...] = values
+
+    def _need_two(self, method: str) -> None:
+        if self.nin != 2:
+            raise ValueError(f"{method} is only for functions of two operands, not {self.__name__}")
 
     def _record(self, *operands: Operand) -> Node:
         return elementwise(self._op, *operands)
@@ -43,10 +109,23 @@ class Ufunc:
         operands, dtype = as_operands(args), as_dtype(dtype)
         if dtype.kind == "b":
             return cast(self._record(*operands), dtype)
-        given = [x.dtype if isinstance(x, Node) else np.result_type(x, dtype) for x in operands]
-        signature = (None,) * self._arity + (dtype,)
+        given = [
+            host_dtype(x.dtype if isinstance(x, Node) else promote(x, dtype)) for x in operands
+        ]
+        signature = (None,) * self.nin + (host_dtype(dtype),)
         loop = self._op.ufunc.resolve_dtypes((*given, None), signature=signature)
-        return self._record(*map(cast, operands, loop))
+        return cast(self._record(*map(cast, operands, loop)), dtype)
+
+
+def _deliver_where(name: str, result: Node, out: Array | None, mask: Node) -> Array:
+    """Elsewhere `out` keeps its values. A new array has zeros there."""
+    if mask.dtype != BOOL:
+        raise TypeError(f"{name}: where must be boolean, not {mask.dtype}")
+    if out is None:
+        return wrap(where(mask, result, False))
+    out = writable(name, out)
+    computed = deliver(name, result, out.copy())
+    return deliver(name, where(mask, as_node(computed), as_node(out)), out)
 
 
 class Comparison(Ufunc):

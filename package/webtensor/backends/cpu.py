@@ -9,6 +9,7 @@ from webtensor.graph.movement import Strided, Write
 from webtensor.graph.node import Node
 from webtensor.graph.primitive import compute
 from webtensor.graph.references import is_sole_owner, references_beyond
+from webtensor.graph.require import Require
 
 
 def run(nodes: list[Node]) -> None:
@@ -24,6 +25,12 @@ def run(nodes: list[Node]) -> None:
                 _put_in_order(node.inputs[0])
             if isinstance(node.op, Write):
                 node.settle(_write(node.op, node))
+            elif isinstance(node.op, Require) and node.op.once:
+                op, (value, holds) = node.op, node.inputs
+                node.settle(value.host)
+                if not holds.host:
+                    raise op.error(op.message)
+                del value, holds
             elif node.op is not None:
                 node.settle(compute(node))
 

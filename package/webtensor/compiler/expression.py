@@ -88,7 +88,8 @@ def reads(roots: Iterable[Expr]) -> list[Access]:
 
 
 def cost(roots: Iterable[Expr]) -> int:
-    return sum(expr.op.cost for expr in walk(roots) if isinstance(expr, Call))
+    calls = (expr for expr in walk(roots) if isinstance(expr, Call))
+    return sum(c.op.complex_cost if c.args[-1].dtype.kind == "c" else c.op.cost for c in calls)
 
 
 def rewrite(roots: Sequence[Expr], change: Callable[[Access], Expr | None]) -> list[Expr] | None:

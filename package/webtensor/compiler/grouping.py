@@ -15,6 +15,7 @@ from webtensor.compiler.task import Task
 from webtensor.graph.movement import Blank, Gather, Iota, Strided, Update
 from webtensor.graph.node import Node
 from webtensor.graph.primitive import Elementwise, Primitive
+from webtensor.graph.scatter import Scatter
 from webtensor.graph.view import View
 
 Group: TypeAlias = dict[Node, Expr]
@@ -51,6 +52,8 @@ class _Grouper:
                 self.add_gather(node, axis)
             case Update(view):
                 self.add_update(node, view)
+            case Scatter():
+                self.add_scatter(node)
             case Iota():
                 self.add_access(node, whole(Positions(None, (), node.shape, node.dtype, "auto")))
             case Blank():
@@ -104,16 +107,28 @@ class _Grouper:
 
     def add_update(self, node: Node, view: View) -> None:
         base, value = node.inputs
-        self.store(base)
-        # What is still open and reads the old contents goes first, so that no copy is needed.
-        for reader in self.readers.pop(base, ()):
-            self.close(reader)
+        self.release(base)
         target = Access(node, view, self.job.shifts.get(node))
         task = Task(0, [target], [self.broadcast(value, view.shape)], overwrites=base)
         if value is not base and not task.is_safe_in_place():
             self.store(value)
             task.values = [self.broadcast(value, view.shape)]
         self.emit(task)
+
+    def add_scatter(self, node: Node) -> None:
+        base, *others = node.inputs
+        self.release(base)
+        for other in others:
+            if other is not base and self.access(other).node is base:
+                self.store(other)
+        operands = tuple(map(self.access, others))
+        self.emit(Task(0, [whole(node)], [Result(node.dtype)], node, operands, overwrites=base))
+
+    def release(self, base: Node) -> None:
+        """Readies a node to be overwritten. Its open readers go first, so no copy is needed."""
+        self.store(base)
+        for reader in self.readers.pop(base, ()):
+            self.close(reader)
 
     def open_group(self, members: Group, newest: Node) -> None:
         self.open.update(dict.fromkeys(members, members))

@@ -48,7 +48,7 @@ class Task:
             return [expr.op.name if isinstance(expr, Call) else "take" for expr in steps]
 
         core = [self.core.op.name] if self.core and self.core.op else []
-        ending = ["assign"] if self.overwrites else []
+        ending = ["assign"] if self.overwrites and core != ["scatter"] else []
         return (*names([*self.operands]), *core, *names(self.values), *ending) or ("copy",)
 
     def fits(self, target: Target) -> bool:

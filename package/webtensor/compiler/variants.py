@@ -13,7 +13,10 @@ from webtensor.compiler.program import Target
 from webtensor.graph.dtypes import FLOAT32
 from webtensor.graph.matmul import Matmul
 from webtensor.graph.node import Node
+from webtensor.graph.order import Search, Sort
 from webtensor.graph.reduction import Reduce
+from webtensor.graph.scan import Scan
+from webtensor.graph.scatter import Scatter
 from webtensor.graph.softmax import Softmax
 
 #: The most loop iterations for one invocation. lavapipe silently stops one at 65,535, and the
@@ -49,6 +52,18 @@ MATMUL_TILED_64 = declare("matmul/tiled64", "matmul_tiled.wgsl", rows=64, column
 MATMUL_REGISTERS = declare(
     "matmul/registers", "matmul_registers.wgsl", rows=16, columns=64, depth=4, workgroup=8
 )
+SCAN_TEAM = declare("scan/team", "scan.wgsl", workgroup=256, cooperates=True)
+SCAN_SOLO = declare("scan/solo", "scan.wgsl", workgroup=64, cooperates=False)
+SCATTER = declare("scatter", "scatter.wgsl", workgroup=256)
+SEARCH = declare("search", "search.wgsl", workgroup=256)
+# 512 of the widest items, and the bookkeeping beside them, fit the default 16 KiB.
+SORT_TEAM = declare("sort/team", "sort_blocks.wgsl", workgroup=256, block=512, cooperates=True)
+SORT_SOLO = declare("sort/solo", "sort_blocks.wgsl", workgroup=32, block=16, cooperates=False)
+#: The variant that merges the blocks of each.
+MERGES = {
+    SORT_TEAM: declare("merge/team", "sort_merge.wgsl", workgroup=128, span=512, cooperates=True),
+    SORT_SOLO: declare("merge/solo", "sort_merge.wgsl", workgroup=32, span=256, cooperates=False),
+}
 
 
 def choose_map(size: int, target: Target) -> Variant:
@@ -65,6 +80,14 @@ def choose_variant(core: Node, target: Target) -> Variant | None:
             return _softmax(core.size, prod(core.shape[axis] for axis in axes), target)
         case Matmul():
             return _matmul(core, target)
+        case Scan():
+            return SCAN_SOLO if target.software else SCAN_TEAM
+        case Sort():
+            return SORT_SOLO if target.software else SORT_TEAM
+        case Search():
+            return SEARCH
+        case Scatter(combine, settled):
+            return SCATTER if combine or settled else None
     if family := getattr(core.op, "family", None):
         chosen: Variant | None = import_module(f"webtensor.compiler.kernels.{family}").choose(
             core, target

@@ -105,7 +105,7 @@ class Elementwise(Primitive):
         self.function = numpy
         self.ufunc: Any = typed_like or numpy
         self.wgsl = {kind: code for kinds, code in wgsl.items() for kind in kinds.split()}
-        self.cost = cost
+        self.cost = self.complex_cost = cost
         self._result_dtype = cache(self.result_dtype)
 
     def __repr__(self) -> str:

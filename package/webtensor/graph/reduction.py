@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from webtensor.graph import functions
 from webtensor.graph.dtypes import FLOAT32, INT64, DType, HostArray
 from webtensor.graph.movement import constant
 from webtensor.graph.node import Node, apply
@@ -14,17 +15,17 @@ from webtensor.graph.view import Shape
 
 Reduction: TypeAlias = Literal["sum", "prod", "max", "min", "any", "all", "argmax", "argmin"]
 
-_UFUNCS: dict[str, np.ufunc] = {
-    "sum": np.add,
-    "prod": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-    "any": np.logical_or,
-    "all": np.logical_and,
+COMBINERS = {
+    "sum": functions.add,
+    "prod": functions.multiply,
+    "max": functions.maximum,
+    "min": functions.minimum,
+    "any": functions.logical_or,
+    "all": functions.logical_and,
 }
 
 #: Past this many terms, adding float32 one at a time loses digits that users would notice.
-_LONG_SUM = 1024
+LONG_SUM = 1024
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,9 @@ class Reduce(Primitive):
 
     def numpy(self, *operands: HostArray) -> HostArray:
         (x,) = operands
-        if self.name in _UFUNCS:
+        if self.name in COMBINERS:
             wide = np.float64 if self._loses_digits(x) else x.dtype
-            result = _UFUNCS[self.name].reduce(x, self.axes, wide, keepdims=self.keepdims)
+            result = COMBINERS[self.name].ufunc.reduce(x, self.axes, wide, keepdims=self.keepdims)
             return np.asarray(result, x.dtype)
         axis = self.axes[0] if len(self.axes) == 1 else None
         return np.asarray(getattr(x, self.name)(axis, keepdims=self.keepdims), INT64)
@@ -64,7 +65,7 @@ class Reduce(Primitive):
 
     def _loses_digits(self, x: HostArray) -> bool:
         """NumPy sums pairwise only along memory; across it, the error grows with the length."""
-        if self.name != "sum" or x.dtype != FLOAT32 or self.length(x.shape) <= _LONG_SUM:
+        if self.name != "sum" or x.dtype != FLOAT32 or self.length(x.shape) <= LONG_SUM:
             return False
         return not (x.flags.c_contiguous and self.axes[0] == x.ndim - len(self.axes))
 
@@ -73,7 +74,7 @@ def reduce(name: Reduction, x: Node, axes: tuple[int, ...], keepdims: bool = Fal
     op = Reduce(name, tuple(sorted(axes)), keepdims)
     if op.length(x.shape):
         return apply(op, x)
-    identity = _UFUNCS[name].identity if name in _UFUNCS else None
+    identity = COMBINERS[name].ufunc.identity if name in COMBINERS else None
     if identity is None:
         raise ValueError(f"{name}: an axis of shape {x.shape} is empty, so there is no {name}")
     return constant(op.infer(x)[0], np.array(identity), x.device, x.dtype)

@@ -14,11 +14,13 @@ from webtensor.graph.view import Shape
 class Require(Primitive):
     """The first operand, provided that the second, a rank-0 bool, is true.
 
-    On a GPU the work goes ahead, and reading anything that was computed from it raises.
+    On a GPU the work goes ahead, and reading anything that was computed from it raises. With
+    `once`, only the first read does: the value is harmless, as the offsets of a cancelled write.
     """
 
     error: type[Exception]
     message: str
+    once: bool = False
 
     name = "check"
     fuses = True

@@ -11,7 +11,7 @@ from webtensor.graph.node import Node
 
 _WORTH_SPARING = 1 << 14
 
-#: For each large node, its pending small views.
+#: For each large node, the pending reads of small parts of it.
 _readers: WeakKeyDictionary[Node, WeakSet[Node]] = WeakKeyDictionary()
 
 

@@ -7,7 +7,11 @@ from webtensor.compiler.builder import Launch
 from webtensor.compiler.kernels.elementwise import launch_map
 from webtensor.compiler.kernels.matmul import launch_matmul
 from webtensor.compiler.kernels.reduce import launch_reduce
+from webtensor.compiler.kernels.scan import launch_scan
+from webtensor.compiler.kernels.scatter import launch_scatter
+from webtensor.compiler.kernels.search import launch_search
 from webtensor.compiler.kernels.softmax import launch_softmax
+from webtensor.compiler.kernels.sort import launch_sort
 from webtensor.compiler.program import Target
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant, choose_map, choose_variant
@@ -16,6 +20,10 @@ _FAMILIES: dict[str, Callable[[Task, Variant], Sequence[Launch | Task | None]]] 
     "map": launch_map,
     "matmul": launch_matmul,
     "reduce": launch_reduce,
+    "scan": launch_scan,
+    "scatter": launch_scatter,
+    "search": launch_search,
+    "sort": launch_sort,
     "softmax": launch_softmax,
 }
 

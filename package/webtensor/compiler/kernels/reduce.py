@@ -20,18 +20,8 @@ from webtensor.compiler.layout import Layout
 from webtensor.compiler.program import TooLargeError
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant
-from webtensor.graph import functions
 from webtensor.graph.dtypes import DType
-from webtensor.graph.reduction import Reduce
-
-_COMBINERS = {
-    "sum": functions.add,
-    "prod": functions.multiply,
-    "max": functions.maximum,
-    "min": functions.minimum,
-    "any": functions.logical_or,
-    "all": functions.logical_and,
-}
+from webtensor.graph.reduction import COMBINERS, Reduce
 
 #: The most steps for one invocation. Short runs also keep the rounding error of a sum small.
 _LONGEST_RUN = 1024
@@ -67,11 +57,12 @@ def launch_reduce(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     builder = Builder(task)
     builder.source({"row": rows, "item": items}, "row" if across_rows else "item", width)
     builder.sink({"row": range(len(task.targets[0].view.shape))}, "row", 1)
-    low, high = _identity(op.name, accumulator)
     builder.parameters(rows=row_count, items=length, units=units, steps=steps, team=team)
-    builder.parameters(chunks=chunks, chunk_steps=run * team, identity=low, identity_high=high)
+    builder.parameters(
+        chunks=chunks, chunk_steps=run * team, **identity_words(op.name, accumulator)
+    )
     kind = type_of(accumulator).name
-    combine = "better({x}, {y})" if ranks else _COMBINERS[op.name].wgsl[kind]
+    combine = "better({x}, {y})" if ranks else COMBINERS[op.name].wgsl[kind]
     launch = builder.launch(
         variant,
         ceil_div(units * chunks, variant("workgroup") // team),
@@ -119,10 +110,10 @@ def _run(steps: int, invocations: int, enough: int, shortest: int) -> int:
     return max(shortest, ceil_div(steps, chunks))
 
 
-def _identity(name: str, dtype: DType) -> list[int]:
+def identity_words(name: str, dtype: DType) -> dict[str, int]:
     """The value that changes nothing, as two words. Chrome refuses an infinite constant."""
     if dtype == RANKED:
-        return [0, 0]
+        return {"identity": 0, "identity_high": 0}
     value: complex = name in ("prod", "all")
     if name in ("max", "min"):
         if dtype.kind in "iu":
@@ -131,4 +122,4 @@ def _identity(name: str, dtype: DType) -> list[int]:
             far = np.inf if name == "min" else -np.inf
             value = {"b": name == "min", "f": far, "c": complex(far, far)}[dtype.kind]
     bits = int.from_bytes(np.array(value, dtype).tobytes(), "little")
-    return [bits & 0xFFFFFFFF, bits >> 32]
+    return {"identity": bits & 0xFFFFFFFF, "identity_high": bits >> 32}

@@ -57,8 +57,22 @@ def copies_of_loop(task: Task, size: int, steps: int, most: int) -> int:
     return most if cheap and size >= LARGE and steps >= most else 1
 
 
+def scratch(shape: Shape, dtype: DType) -> Node:
+    """Memory that one pass writes for the next."""
+    return Node(None, (), shape, dtype, "auto")
+
+
+def into(task: Task, node: Node) -> Task:
+    """The task without its ending: it stores its core's raw results in this node."""
+    return replace(task, targets=[whole(node)], values=[Result(node.dtype)], overwrites=None)
+
+
+def task_for(core: Node) -> Task:
+    return into(Task(0, [], [], core, tuple(map(whole, core.inputs))), core)
+
+
 def in_two_passes(task: Task, shape: Shape, dtype: DType, ending: Reduce) -> tuple[Task, Task]:
     """The task, storing partial results of this shape, and a task that reduces and stores them."""
-    partial = Node(None, (), shape, dtype, "auto")
-    first = replace(task, targets=[whole(partial)], values=[Result(dtype)], overwrites=None)
-    return first, replace(task, core=apply(ending, partial), operands=(whole(partial),))
+    partial = scratch(shape, dtype)
+    rest = replace(task, core=apply(ending, partial), operands=(whole(partial),))
+    return into(task, partial), rest
