@@ -34,7 +34,7 @@ FORMS = [
     'np.einsum("ij,jk,k", m, q, v, optimize=True), np.einsum("i,j", u, v, optimize="greedy")',
     'np.einsum("ij,jk", m > 5, q > 14), np.einsum("ij->i", m > 11), np.einsum("i,i", u > 2, u)',
     'np.einsum("ij,jk", m, q, out=m); np.einsum("ii", q, out=s); m, s',
-    'np.einsum("i,i", u, u, dtype="int32", casting="unsafe"), np.einsum("i,i", u * 1j, u * 1j)',
+    'np.einsum("i,i", u, u, dtype="uint32", casting="unsafe"), np.einsum("i,i", u * 1j, u * 1j)',
     'np.einsum("ij->", np.full((9, 9), 100, "int8"))',
 ]
 

@@ -20,7 +20,7 @@ FORMS = [
     "np.linalg.multi_dot([u, m]), np.linalg.multi_dot([u, m, q]), np.linalg.multi_dot([m, q, v])",
     "np.linalg.multi_dot([m, q, q], out=m); m",
     "np.linalg.cross(m, m[::-1], axis=0), np.linalg.outer(u, v), np.linalg.vecdot(m, v)",
-    'np.linalg.diagonal(t, offset=-1), np.linalg.trace(t, offset=1, dtype="int32")',
+    'np.linalg.diagonal(t, offset=-1), np.linalg.trace(t, offset=1, dtype="uint32")',
     "np.linalg.matmul(m, v), np.linalg.tensordot(m, q, axes=1), np.linalg.matrix_transpose(t)",
 ]
 
