@@ -12,10 +12,13 @@ ON_EVERY_DEVICE = [
     "np.fill_diagonal(m.T, 0); np.fill_diagonal(q, q[0]); m, q",
     "np.tril(t, 1), np.triu(m), np.tri(3, 4)",
     "np.triu(m * np.inf, 1)",
+    "np.vander(-v)",
+    "x = np.zeros((7, 2)); np.fill_diagonal(x, u, wrap=True); x",
 ]
 
 #: These vary the arguments, which are handled before any device is involved.
 FORMS = [
+    "np.vander(u, 5, True), np.vander(u, 0), np.vander(u[:0], 2), np.vander([0, 2], 1)",
     "[np.diagonal(m, k) for k in range(-4, 6)], np.diagonal(e), np.diagonal(m[::-1].T)",
     "[np.diagonal(t, k, *axes) for k in (-1, 0, 2) for axes in [(0, 2), (-1, 1)]]",
     "d = np.diag(m); m[1] = 0; d",
@@ -35,6 +38,8 @@ FORMS = [
 ]
 
 MISTAKES = [
+    "np.vander(m)",
+    "np.vander(u, -1)",
     "np.diagonal(u)",
     "np.diagonal(m, 0, 1, 1)",
     "np.diagonal(m, 0, 0, 2)",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import webtensor as wt
-from tests.checks import assert_close, assert_equal, normal
+from tests.checks import assert_close, assert_equal, normal, whole
 from tests.twins import assert_agree, assert_both_refuse
 from webtensor.api import networks
 
@@ -125,3 +125,11 @@ def test_a_label_shared_by_three_operands_takes_bounded_memory(monkeypatch):
 def test_halves_are_rounded_only_at_the_end(device):
     large, small = wt.full((4, 4), 256, "float16"), wt.full(4, 2**-14, "float16")
     assert_equal(wt.einsum("ij,ij,j->", large, large, small), np.float16(64))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "complex64"])
+def test_products_without_a_tuned_kernel_store_no_outer_product(gpu, dtype):
+    x, a = whole(40, 40, dtype=dtype)
+    with wt.profile() as profile:
+        assert_equal(wt.einsum("ij,kj->ik", x, x), a @ a.T)
+    assert len(profile.dispatches) == 1

@@ -9,6 +9,7 @@ from tests.twins import assert_agree, assert_both_refuse
 
 #: These cover each way in which work reaches a device.
 ON_EVERY_DEVICE = [
+    'np.pad(np.where(m > 12, np.nan, m), ((0, 0), (1, 1)), "median")',
     "np.pad(m, ((1, 2), (0, 3)), constant_values=5)",
     "np.pad(m, 1, constant_values=((1, 2), (3, 4)))",
     '[np.pad(m, (2, 9), mode) for mode in ("edge", "reflect", "symmetric", "wrap")]',
@@ -18,6 +19,7 @@ ON_EVERY_DEVICE = [
 
 #: These vary the arguments, which are handled before any device is involved.
 FORMS = [
+    'np.pad(t, 1, "median"), np.pad(m, (2, 1), "median", stat_length=(1, 2))',
     "np.pad(t, 1), np.pad(s, 1), np.pad(e, 1), np.pad([1, 2], (0, 2), constant_values=7.5)",
     "np.pad(m, [[1], [2]], constant_values=(1, 2)), np.pad(m, (1,), constant_values=s)",
     'np.pad(e, ((0, 0), (1, 2)), "reflect"), np.pad(e, 1, constant_values=(1, 2))',

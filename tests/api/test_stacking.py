@@ -91,7 +91,7 @@ def test_mistakes_raise_what_numpy_raises(source):
 
 
 def test_scalars_and_ranges_beside_doubles_keep_their_digits():
-    assert_agree("np.r_[u, 0.1, 0:1:4j], np.insert(u, 0, 0.1)", "float64")
+    assert_agree("np.r_[u, 0.1, 0:1:4j], np.insert(u, 0, 0.1), np.append(u, 0.1)", "float64")
 
 
 def test_lists_follow_the_array_beside_them(gpu):

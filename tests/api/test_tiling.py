@@ -17,6 +17,7 @@ ON_EVERY_DEVICE = [
 
 #: These vary the arguments, which are handled before any device is involved.
 FORMS = [
+    "np.repeat(v, v > 3), np.repeat(u[:0], np.arange(0)), np.repeat(u, np.zeros(3, int))",
     "np.roll(v, 9), np.roll(s, 1), np.roll(e, 1, 0), np.roll(m, (1, 2)), np.roll(m, 1, (0, 1))",
     "np.roll(t, (1, 2, -1), (2, -1, 1)), np.roll(v, np.asarray(1)), np.roll(m, (), ())",
     "np.roll(u, 0)[0] = 0; np.tile(u, 1)[1] = 0; np.repeat(u, 1)[2] = 0; np.resize(u, 3)[0] = 0; u",

@@ -11,16 +11,17 @@ from webtensor.api import reductions
 from webtensor.api.arguments import as_array, as_shape
 from webtensor.api.array import Array, view_of
 from webtensor.api.creation import arange, asarray, eye, zeros
+from webtensor.api.cumulative import cumprod
 from webtensor.api.elementwise import where
 from webtensor.api.shapes import reshape
 from webtensor.api.tiling import resize
-from webtensor.graph.dtypes import BOOL, FLOAT32, INT64
+from webtensor.graph.dtypes import BOOL, FLOAT32, INT64, promote
 from webtensor.graph.view import View
 
 __all__ = [
     "diag", "diag_indices", "diag_indices_from", "diagflat", "diagonal", "fill_diagonal",
     "identity", "trace", "tri", "tril", "tril_indices", "tril_indices_from", "triu",
-    "triu_indices", "triu_indices_from",
+    "triu_indices", "triu_indices_from", "vander",
 ]  # fmt: skip
 
 
@@ -110,6 +111,18 @@ def triu(m: Any, k: int = 0) -> Array:
     """A copy with zeros below the `k`th diagonal of each matrix."""
     m = as_array(m)
     return where(_lower("triu", m, operator.index(k) - 1), False, m)
+
+
+def vander(x: Any, N: int | None = None, increasing: bool = False) -> Array:
+    """The Vandermonde matrix: each element's first `N` powers, from the highest down."""
+    x = as_array(x)
+    if x.ndim != 1:
+        raise ValueError(f"vander: needs a vector, not shape {x.shape}")
+    (count,) = as_shape(len(x) if N is None else N)
+    dtype = x.dtype if x.dtype.kind in "fc" else promote(x.dtype, INT64)
+    factors = where(arange(count, device=x.device) > 0, x.astype(dtype)[:, None], 1)
+    powers = cumprod(factors, 1)
+    return powers if increasing else powers[:, ::-1].copy()
 
 
 def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:

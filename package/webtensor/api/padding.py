@@ -13,10 +13,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from webtensor.api.arguments import as_array
 from webtensor.api.array import Array
 from webtensor.api.creation import arange, asarray, full
-from webtensor.api.elementwise import floor, where
+from webtensor.api.elementwise import floor, isnan, where
 from webtensor.api.indexing import take
 from webtensor.api.joining import concatenate
 from webtensor.api.shapes import broadcast_to, flip, moveaxis
+from webtensor.api.sorting import sort
 from webtensor.graph.dtypes import FLOAT32, INT64, promote
 
 __all__ = ["pad"]
@@ -143,6 +144,12 @@ def _mean(x: Array) -> Array:
     return mean + ((twice_rest > count) | ((twice_rest == count) & (mean % 2 == 1)))
 
 
+def _median(x: Array) -> Array:
+    ordered, count = sort(x), x.shape[-1]
+    largest = ordered[..., -1]  # NaN sorts last.
+    return where(isnan(largest), largest, _mean(ordered[..., (count - 1) // 2 : count // 2 + 1]))
+
+
 #: For each mode: its border, and the keyword that it takes with that keyword's default.
 _MODES: dict[str, tuple[_Border, str, Any]] = {
     "constant": (_constant, "constant_values", 0),
@@ -151,6 +158,7 @@ _MODES: dict[str, tuple[_Border, str, Any]] = {
     "linear_ramp": (_ramp, "end_values", 0),
     "maximum": (partial(_statistic, of=lambda x: x.max(-1)), "stat_length", None),
     "mean": (partial(_statistic, of=_mean), "stat_length", None),
+    "median": (partial(_statistic, of=_median), "stat_length", None),
     "minimum": (partial(_statistic, of=lambda x: x.min(-1)), "stat_length", None),
     "reflect": (partial(_mirror, repeats_edge=False), "reflect_type", "even"),
     "symmetric": (partial(_mirror, repeats_edge=True), "reflect_type", "even"),

@@ -11,12 +11,16 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from webtensor.api.arguments import Axis, as_array, as_shape
 from webtensor.api.array import Array, view_of
-from webtensor.api.creation import zeros
+from webtensor.api.creation import arange, zeros
+from webtensor.api.cumulative import cumsum
 from webtensor.api.indexing import take
 from webtensor.api.joining import concatenate
+from webtensor.api.searching import searchsorted
 from webtensor.api.shapes import flip, moveaxis, reshape, swapaxes
 from webtensor.api.splitting import sliced, with_axis
+from webtensor.graph.dtypes import INT64, HostArray
 from webtensor.graph.view import View
+from webtensor.runtime.devices import is_gpu
 
 __all__ = [
     "fliplr", "flipud", "lib", "repeat", "resize", "roll", "rollaxis", "rot90",
@@ -57,7 +61,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Array:
     """Each element, repeated a number of times that is the same for all or given for each."""
     a = as_array(a)
     a, axis = with_axis(a if a.ndim else reshape(a, 1), axis)
-    length, counts = a.shape[axis], np.asarray(repeats)
+    length, counts = a.shape[axis], repeats if isinstance(repeats, Array) else np.asarray(repeats)
     if counts.dtype.kind not in "biu" and counts.size:
         raise TypeError(f"repeat: counts must be integers, not {counts.dtype}")
     if counts.shape not in ((), (1,), (length,)):
@@ -65,7 +69,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Array:
     if counts.size and counts.min() < 0:
         raise ValueError("repeat: counts may not be negative")
     if counts.size != 1:
-        return take(a, np.repeat(np.arange(length), counts.astype(np.intp)), axis)
+        return take(a, _sources(counts), axis)
     count = int(counts.item())
     shape = (*a.shape[:axis], length * count, *a.shape[axis + 1 :])
     return reshape(view_of(a, a._view.insert(axis + 1, (count,))), shape, copy=True)
@@ -127,6 +131,14 @@ def sliding_window_view(
         shape[each] -= length - 1
     strides = tuple(0 if n == 1 else stride for n, stride in zip(shape, strides, strict=True))
     return Array(x._cell, View(tuple(shape), strides, x._view.offset), writeable=False)
+
+
+def _sources(counts: Array | HostArray) -> Array | HostArray:
+    """Each position, as many times as its count. Of counts on a GPU, only the total is read."""
+    if isinstance(counts, Array) and counts.size and is_gpu(counts.device):
+        ends = cumsum(counts.astype(INT64))
+        return searchsorted(ends, arange(int(ends[-1]), device=counts.device), "right")
+    return np.repeat(np.arange(counts.size), np.asarray(counts).astype(np.intp))
 
 
 #: The path at which NumPy keeps `sliding_window_view`.
