@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api.arguments import as_nodes, deliver
+from webtensor.api.arguments import as_nodes
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.creation import asarray
 from webtensor.graph.dtypes import FLOAT32, INT64, UINT64, DType, promote
@@ -61,13 +61,6 @@ def ensure(x: Array, valid: Callable[[Any], Any], error: Exception) -> Array:
             raise error
         return x
     return wrap(apply(Require(type(error), str(error)), node, value_of(valid(x).all())))
-
-
-def deliver_exactly(name: str, result: Array, out: Array | None) -> Array:
-    """`deliver`, to an output that must have the result's own shape."""
-    if isinstance(out, Array) and out.shape != result.shape:
-        raise ValueError(f"{name}: the result has shape {result.shape}, but out has {out.shape}")
-    return deliver(name, value_of(result), out)
 
 
 def _fits_unsigned(value: Any, node: Node) -> bool:
