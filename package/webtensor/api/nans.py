@@ -6,8 +6,8 @@ from typing import Any
 
 from webtensor.api import cumulative, elementwise, reductions
 from webtensor.api.arguments import Axis, as_array, as_axes
-from webtensor.api.array import Array, value_of
-from webtensor.api.operands import ensure
+from webtensor.api.array import Array
+from webtensor.api.operands import deliver_exactly, ensure
 from webtensor.api.shapes import broadcast_to
 
 __all__ = [
@@ -144,7 +144,7 @@ def nanstd(
 ) -> Array:
     """The square root of `nanvar`."""
     variance = nanvar(a, axis, dtype, None, ddof, keepdims, where=where, correction=correction)
-    return reductions.finish("nanstd", value_of(elementwise.sqrt(variance)), out)
+    return deliver_exactly("nanstd", elementwise.sqrt(variance), out)
 
 
 def _filled(a: Any, value: float) -> Array:
@@ -189,4 +189,4 @@ def _nan_if_few(
         present = _present(a, where)
         enough = present.sum(axis) > few if few else present.any(axis)
         result = elementwise.where(enough.reshape(result.shape), result, nan)
-    return reductions.finish(name, value_of(result), out)
+    return deliver_exactly(name, result, out)

@@ -9,6 +9,7 @@ import numpy as np
 from webtensor.api.arguments import as_nodes
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.creation import asarray
+from webtensor.api.reductions import finish
 from webtensor.graph.dtypes import FLOAT32, INT64, UINT64, DType, promote
 from webtensor.graph.node import Node, apply, common_device
 from webtensor.graph.require import Require
@@ -61,6 +62,11 @@ def ensure(x: Array, valid: Callable[[Any], Any], error: Exception) -> Array:
             raise error
         return x
     return wrap(apply(Require(type(error), str(error)), node, value_of(valid(x).all())))
+
+
+def deliver_exactly(name: str, result: Array, out: Array | None) -> Array:
+    """`deliver`, to an output that must have the result's own shape."""
+    return finish(name, value_of(result), out)
 
 
 def _fits_unsigned(value: Any, node: Node) -> bool:

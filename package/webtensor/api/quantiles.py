@@ -11,12 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from webtensor.api.arguments import Axis, as_array
-from webtensor.api.array import Array, value_of
+from webtensor.api.array import Array
 from webtensor.api.creation import asarray, full
 from webtensor.api.elementwise import isnan, maximum, where
 from webtensor.api.gathering import take_along_axis
-from webtensor.api.operands import inexact, working
-from webtensor.api.reductions import finish
+from webtensor.api.operands import deliver_exactly, inexact, working
 from webtensor.api.shapes import moveaxis
 from webtensor.api.sorting import sort
 from webtensor.graph.dtypes import HostArray
@@ -73,7 +72,7 @@ def median(
     rows, shape = _sorted_rows(a, axis, keepdims)
     length = rows.shape[1]
     middle = rows[:, (length - 1) // 2 : length // 2 + 1].mean(1, keepdims=True)
-    return finish("median", value_of(_spoiled_by_nan(middle, rows).reshape(shape)), out)
+    return deliver_exactly("median", _spoiled_by_nan(middle, rows).reshape(shape), out)
 
 
 def nanmedian(
@@ -94,7 +93,7 @@ def nanmedian(
         for place in (maximum(counts - 1, 0), counts)
     )
     middle = where(low == high, low, (low + high) / 2)
-    return finish("nanmedian", value_of(middle.astype(a.dtype).reshape(shape)), out)
+    return deliver_exactly("nanmedian", middle.astype(a.dtype).reshape(shape), out)
 
 
 def _quantile_function(name: str, scale: int, skip_nan: bool, doc: str) -> Callable[..., Array]:
@@ -114,7 +113,7 @@ def _quantile_function(name: str, scale: int, skip_nan: bool, doc: str) -> Calla
             raise ValueError(f"{method!r} is not a valid method. Use one of: {', '.join(_METHODS)}")
         rows, shape = _sorted_rows(a, axis, keepdims)
         found = _quantiles(rows, fractions.reshape(-1), _METHODS[method], skip_nan)
-        return finish(name, value_of(found.T.reshape(fractions.shape + shape)), out)
+        return deliver_exactly(name, found.T.reshape(fractions.shape + shape), out)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
