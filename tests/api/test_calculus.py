@@ -27,8 +27,8 @@ def test_diff_keeps_the_dtype(device):
         x, expected = whole(9, dtype=dtype)
         assert_equal(wt.diff(x), np.diff(expected))
     assert wt.diff(x, 0) is x
-    totals = np.array([2**40, 2**40 + 1], np.uint64)
-    assert_equal(wt.diff(totals, prepend=0), np.array([2**40, 1], np.uint64))
+    totals = np.array([2**40, 2**40 - 1], np.uint64)
+    assert_equal(wt.diff(totals, prepend=0), np.array([2**40, -1], np.int64))
 
 
 def test_ediff1d(device):

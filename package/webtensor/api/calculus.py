@@ -13,10 +13,17 @@ from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.creation import asarray, zeros_like
 from webtensor.api.elementwise import isnan, where
 from webtensor.api.joining import concatenate
-from webtensor.api.operands import alike, as_arrays, difference, inexact, working
+from webtensor.api.operands import (
+    alike,
+    as_arrays,
+    difference,
+    have_no_common_integer,
+    inexact,
+    working,
+)
 from webtensor.api.shapes import broadcast_to
 from webtensor.graph.convolution import Convolve, Mode
-from webtensor.graph.dtypes import host_dtype, promote, widened
+from webtensor.graph.dtypes import INT64, host_dtype, promote, widened
 from webtensor.graph.elementwise import cast
 from webtensor.graph.node import apply
 
@@ -32,7 +39,11 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
         raise ValueError(f"diff: order must be non-negative but got {n}")
     if n == 0:
         return as_array(a)
-    x, *ends = alike(a, *(end for end in (prepend, append) if end is not None))
+    given = [a, *(end for end in (prepend, append) if end is not None)]
+    arrays = as_arrays(*given)
+    if have_no_common_integer(*arrays):
+        given = [each.astype(INT64) for each in arrays]
+    x, *ends = alike(*given)
     if not x.ndim:
         raise ValueError("diff requires input that is at least one dimensional")
     axis = normalize_axis_index(axis, x.ndim)

@@ -80,6 +80,8 @@ def histogram2d(
     weights: Any = None,
 ) -> tuple[Array, Array, Array]:
     """`histogramdd` of two coordinates, and the edges along each. `x` runs down the rows."""
+    if len(x) != len(y):
+        raise ValueError(f"histogram2d: x and y must have the same length: {len(x)}, {len(y)}")
     if _length(bins) not in (None, 1, 2):
         bins = [bins, bins]
     counts, (x_edges, y_edges) = histogramdd([x, y], bins, range, density, weights)

@@ -34,6 +34,12 @@ def alike(*values: Any) -> list[Array]:
     return [asarray(x, dtype, device=None if isinstance(x, Array) else device) for x in values]
 
 
+def have_no_common_integer(*arrays: Array) -> bool:
+    """Whether uint64 meets a signed integer. They promote to float32, which would round them."""
+    dtypes = {x.dtype for x in arrays}
+    return UINT64 in dtypes and {dtype.kind for dtype in dtypes} == {"i", "u"}
+
+
 def inexact(dtype: DType) -> DType:
     """The dtype of a float function of this one."""
     return dtype if dtype.kind in "fc" else FLOAT32

@@ -12,7 +12,7 @@ from webtensor.api.creation import arange, empty, full_like, ones
 from webtensor.api.cumulative import cumsum
 from webtensor.api.elementwise import isnan, minimum
 from webtensor.api.joining import concatenate
-from webtensor.api.operands import alike, as_arrays
+from webtensor.api.operands import alike, as_arrays, have_no_common_integer
 from webtensor.api.searching import flatnonzero, searchsorted
 from webtensor.api.shapes import moveaxis
 from webtensor.api.sorting import argsort, lexsort, sort
@@ -112,8 +112,7 @@ def isin(
     if kind not in (None, "sort", "table"):
         raise ValueError(f"isin: invalid kind {kind!r}; use None, 'sort' or 'table'")
     x, members = as_arrays(element, test_elements)
-    if {x.dtype.kind, members.dtype.kind} == {"i", "u"} and UINT64 in (x.dtype, members.dtype):
-        # Their common dtype would be a float, which would round them.
+    if have_no_common_integer(x, members):
         found = _contains(members[members >= 0].astype(UINT64), x.astype(UINT64)) & (x >= 0)
     else:
         found = _contains(*alike(test_elements, element))
