@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -24,6 +24,7 @@ from webtensor.graph.view import Shape, broadcasts_to
 from webtensor.runtime import devices
 
 Axis: TypeAlias = int | Sequence[int] | None
+Order: TypeAlias = Literal["C", "F", "A", "K"] | None
 
 NUMBERS = frozenset({bool, int, float, complex})
 _DOUBLES = (np.dtype(np.float64), np.dtype(np.complex128))
@@ -97,6 +98,12 @@ def as_shape(shape: Any, unknown: bool = False) -> Shape:
     if not unknown and any(length < 0 for length in lengths):
         raise ValueError(f"negative dimensions are not allowed: {lengths}")
     return lengths
+
+
+def check_order(order: Order) -> None:
+    """For an order that would only lay out memory, which no value depends on."""
+    if order not in ("C", "F", "A", "K", None):
+        raise ValueError(f"order must be one of 'C', 'F', 'A' and 'K', not {order!r}")
 
 
 def deliver(name: str, result: Node, out: Array | None) -> Array:

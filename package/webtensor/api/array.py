@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, TypeAlias
 
 from webtensor.graph.dtypes import DType, HostArray
-from webtensor.graph.movement import strided, update
+from webtensor.graph.movement import Strided, strided, update
 from webtensor.graph.node import Node
 from webtensor.graph.view import Shape, View, contiguous
 from webtensor.runtime import backlog, readers, reading
@@ -70,11 +70,11 @@ class Array:
 
     def numpy(self) -> HostArray:
         """The values, in a new NumPy array. This runs what is pending, and waits for it."""
-        return reading.read(self._cell.node, self._view)
+        return reading.read(*self._source())
 
     async def numpy_async(self) -> HostArray:
         """`numpy`, for code that cannot block, such as a JavaScript callback."""
-        return await reading.read_async(self._cell.node, self._view)
+        return await reading.read_async(*self._source())
 
     def tolist(self) -> Any:
         return self.numpy().tolist()
@@ -120,6 +120,13 @@ class Array:
             raise TypeError("iteration over a 0-d array")
         return map(self.__getitem__, range(self.shape[0]))
 
+    def _source(self) -> tuple[Node, View]:
+        """What to read. An element is read from its array, whose host copy then serves the rest."""
+        node = self._cell.node
+        if isinstance(node.op, Strided) and (view := node.op.view.compose(self._view)):
+            return node.inputs[0], view
+        return node, self._view
+
     def _number(self) -> Any:
         if self.size != 1:
             raise TypeError(
@@ -130,7 +137,7 @@ class Array:
     # The remaining methods are the functions of the modules beside this one; see `methods`.
     __getitem__: ClassVar[Operator]
     __setitem__: ClassVar[Callable[[Array, Any, Any], None]]
-    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+    __hash__: ClassVar[Callable[[Array], int]]
     __neg__: ClassVar[Method]
     __pos__: ClassVar[Method]
     __abs__: ClassVar[Method]
@@ -169,13 +176,17 @@ class Array:
     __rrshift__: ClassVar[Operator]
     T: Array
     mT: Array
+    real: Array
+    imag: Array
     all: ClassVar[Method]
     any: ClassVar[Method]
     argmax: ClassVar[Method]
     argmin: ClassVar[Method]
     astype: ClassVar[Method]
     clip: ClassVar[Method]
+    conj: ClassVar[Method]
     copy: ClassVar[Method]
+    cumsum: ClassVar[Method]
     flatten: ClassVar[Method]
     max: ClassVar[Method]
     mean: ClassVar[Method]

@@ -5,13 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api.arguments import as_array, as_node, as_shape, from_data
+from webtensor.api.arguments import Order, as_array, as_node, as_shape, check_order, from_data
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.joining import stack
 from webtensor.api.shapes import broadcast_to
-from webtensor.graph.dtypes import FLOAT32, INT32, INT64, DType, as_dtype, host_dtype, to_host
+from webtensor.graph.dtypes import (
+    FLOAT32,
+    INT32,
+    INT64,
+    DType,
+    as_dtype,
+    host_dtype,
+    prefer_single,
+    to_host,
+)
 from webtensor.graph.elementwise import cast
-from webtensor.graph.movement import broadcast, iota
+from webtensor.graph.movement import iota
 from webtensor.runtime import devices
 from webtensor.runtime.evaluation import moved
 
@@ -22,12 +31,18 @@ __all__ = [
 
 
 def asarray(
-    a: Any, dtype: Any = None, *, device: str | None = None, copy: bool | None = None
+    a: Any,
+    dtype: Any = None,
+    order: Order = None,
+    *,
+    device: str | None = None,
+    copy: bool | None = None,
 ) -> Array:
     """An array of the data, which is copied unless it is a webtensor array already.
 
     NumPy data keeps its dtype. Python floats become float32, and Python ints int64.
     """
+    check_order(order)
     wanted = None if dtype is None else as_dtype(dtype)
     if copy is False and not isinstance(a, Array):
         raise ValueError("asarray: data is always copied on the way in; leave out copy=False")
@@ -42,67 +57,107 @@ def asarray(
 
 
 def array(
-    object: Any, dtype: Any = None, *, device: str | None = None, copy: bool | None = True
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: Order = "K",
+    ndmin: int = 0,
+    device: str | None = None,
 ) -> Array:
-    """`asarray`, but a copy by default."""
-    return asarray(object, dtype, device=device, copy=copy)
+    """`asarray`, but a copy by default, and with at least `ndmin` axes."""
+    result = asarray(object, dtype, order, device=device, copy=copy)
+    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
-def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: str | None = None) -> Array:
+def astype(
+    x: Any,
+    dtype: Any,
+    /,
+    *,
+    copy: bool = True,
+    device: str | None = None,
+    order: Order = "K",
+    casting: Any = "unsafe",
+) -> Array:
+    check_order(order)
     x, dtype = as_array(x), as_dtype(dtype)
-    result = wrap(cast(value_of(x), dtype), scalar=False) if copy or dtype != x.dtype else x
+    if casting != "unsafe" and not np.can_cast(host_dtype(x.dtype), host_dtype(dtype), casting):
+        raise TypeError(f"cannot cast {x.dtype} to {dtype} with casting rule {casting!r}")
+    result = wrap(cast(value_of(x), dtype), x._cell.scalar) if copy or dtype != x.dtype else x
     return result if device is None else to_device(result, device)
 
 
-def copy(a: Any) -> Array:
+def copy(a: Any, order: Order = "K") -> Array:
     """An independent array. No data moves until one of the two is written to."""
+    check_order(order)
     return wrap(as_node(a), scalar=False)
 
 
-def to_device(x: Array, device: str, /) -> Array:
+def to_device(x: Array, device: str, /, *, stream: None = None) -> Array:
     """The array itself if it is on that device already, and otherwise a copy there."""
+    if stream is not None:
+        raise ValueError("to_device: webtensor has no streams")
     device = devices.resolve(device)
     return x if device == x.device else wrap(moved(value_of(x), device), scalar=False)
 
 
-def full(shape: Any, fill_value: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+def full(
+    shape: Any, fill_value: Any, dtype: Any = None, order: Order = "C", *, device: str | None = None
+) -> Array:
     shape = as_shape(shape)
-    if isinstance(fill_value, Array) or np.ndim(fill_value):
-        return copy(broadcast_to(asarray(fill_value, dtype, device=device), shape))
-    value = from_data(
-        fill_value, None if dtype is None else as_dtype(dtype), devices.resolve(device)
-    )
-    return wrap(broadcast(value, shape), scalar=False)
+    value = asarray(fill_value, dtype, order, device=device)
+    return copy(broadcast_to(value, shape))
 
 
-def zeros(shape: Any, dtype: Any = None, *, device: str | None = None) -> Array:
-    return full(shape, 0, _or_float32(dtype), device=device)
+def zeros(shape: Any, dtype: Any = None, order: Order = "C", *, device: str | None = None) -> Array:
+    return full(shape, 0, _or_float32(dtype), order, device=device)
 
 
-def ones(shape: Any, dtype: Any = None, *, device: str | None = None) -> Array:
-    return full(shape, 1, _or_float32(dtype), device=device)
+def ones(shape: Any, dtype: Any = None, order: Order = "C", *, device: str | None = None) -> Array:
+    return full(shape, 1, _or_float32(dtype), order, device=device)
 
 
-def empty(shape: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+def empty(shape: Any, dtype: Any = None, order: Order = "C", *, device: str | None = None) -> Array:
     """An array whose contents are not specified."""
-    return zeros(shape, dtype, device=device)
+    return full(shape, 0, _or_float32(dtype), order, device=device)
 
 
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, device: str | None = None) -> Array:
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Order = "K",
+    *,
+    shape: Any = None,
+    device: str | None = None,
+) -> Array:
     a = as_array(a)
-    return full(a.shape, fill_value, a.dtype if dtype is None else dtype, device=device or a.device)
+    shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
+    return full(shape, fill_value, dtype, order, device=device or a.device)
 
 
-def zeros_like(a: Any, dtype: Any = None, *, device: str | None = None) -> Array:
-    return full_like(a, 0, dtype, device=device)
+def zeros_like(
+    a: Any, dtype: Any = None, order: Order = "K", *, shape: Any = None, device: str | None = None
+) -> Array:
+    return full_like(a, 0, dtype, order, shape=shape, device=device)
 
 
-def ones_like(a: Any, dtype: Any = None, *, device: str | None = None) -> Array:
-    return full_like(a, 1, dtype, device=device)
+def ones_like(
+    a: Any, dtype: Any = None, order: Order = "K", *, shape: Any = None, device: str | None = None
+) -> Array:
+    return full_like(a, 1, dtype, order, shape=shape, device=device)
 
 
-def empty_like(prototype: Any, dtype: Any = None, *, device: str | None = None) -> Array:
-    return zeros_like(prototype, dtype, device=device)
+def empty_like(
+    prototype: Any,
+    dtype: Any = None,
+    order: Order = "K",
+    *,
+    shape: Any = None,
+    device: str | None = None,
+) -> Array:
+    return full_like(prototype, 0, dtype, order, shape=shape, device=device)
 
 
 def arange(
@@ -127,16 +182,20 @@ def linspace(
     stop: Any,
     num: int = 50,
     endpoint: bool = True,
-    *,
+    retstep: bool = False,
     dtype: Any = None,
+    axis: int = 0,
+    *,
     device: str | None = None,
-) -> Array:
-    """`num` evenly spaced values, computed in float64 and rounded once."""
+) -> Any:
+    """`num` evenly spaced values, computed in float64 and rounded once, and maybe their step."""
     ends = [np.asarray(end) * np.float64(1) for end in (start, stop)]
-    default = np.complex64 if any(map(np.iscomplexobj, ends)) else FLOAT32
+    brought = [end.dtype for end in (start, stop) if isinstance(end, Array | np.ndarray)]
+    default = prefer_single(np.result_type(*ends), *brought)
     dtype = as_dtype(default if dtype is None else dtype)
-    values = np.linspace(ends[0], ends[1], num, endpoint, dtype=host_dtype(dtype))
-    return asarray(values, dtype, device=device)
+    values, step = np.linspace(ends[0], ends[1], num, endpoint, True, host_dtype(dtype), axis)
+    result = asarray(values, dtype, device=device)
+    return (result, step) if retstep else result
 
 
 def eye(

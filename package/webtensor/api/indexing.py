@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from webtensor.api import keys
@@ -12,7 +13,7 @@ from webtensor.graph import functions
 from webtensor.graph.dtypes import INT32, INT64, UINT32, DType
 from webtensor.graph.elementwise import cast, elementwise, where
 from webtensor.graph.movement import Gather, broadcast, iota, reshaped, strided
-from webtensor.graph.node import Node, apply
+from webtensor.graph.node import Node, apply, leaf
 from webtensor.graph.primitive import Elementwise
 from webtensor.graph.require import Require
 from webtensor.graph.scatter import scatter
@@ -28,7 +29,7 @@ def getitem(array: Array, key: Any) -> Array:
     parsed = keys.parse(array._view, key)
     if not parsed.picks:
         part = view_of(array, parsed.view)
-        return wrap(value_of(part)) if parsed.element else part
+        return _element(part) if parsed.element else part
     chosen, base = keys.select(parsed), array._cell.node
     if len(chosen.indices) == 1:
         source, axis, index = strided(base, chosen.view), chosen.axis, value_of(chosen.indices[0])
@@ -99,6 +100,14 @@ def positions_for(indices: Any, length: int, mode: Mode) -> Array:
     if mode == "raise" or not length:
         return index
     return index % length if mode == "wrap" else index.clip(0, length - 1)
+
+
+def _element(part: Array) -> Array:
+    """A value, and not a view."""
+    base = part._cell.node
+    if base.host is None:
+        return wrap(value_of(part))
+    return wrap(leaf(np.array(base.host.flat[part._view.offset]), base.device, base.dtype))
 
 
 def _scatter(array: Array, chosen: Selection, value: Node, op: Elementwise | None) -> None:

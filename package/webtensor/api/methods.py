@@ -6,17 +6,27 @@ from typing import Any
 import numpy as np
 
 from webtensor.api import (
+    attributes,
+    contractions,
     creation,
+    cumulative,
+    diagonals,
     elementwise,
+    gathering,
     indexing,
     printing,
     products,
     reductions,
+    reinterpreting,
+    rounding,
+    searching,
     shapes,
+    sorting,
+    tiling,
 )
 from webtensor.api.array import Array
 
-_Function = Callable[..., Array]
+_Function = Callable[..., Any]
 
 _OPERAND_TYPES = (Array, int, float, complex, list, tuple, range, np.ndarray, np.number, np.bool_)
 
@@ -49,6 +59,15 @@ _UNARY = {
     "abs": elementwise.abs,
     "invert": elementwise.bitwise_invert,
 }
+#: Each takes the array first, and so serves as the method of its name.
+_METHODS = (
+    *(getattr(reductions, name) for name in reductions.__all__),
+    contractions.dot, creation.copy, creation.to_device, cumulative.cumprod, cumulative.cumsum,
+    diagonals.diagonal, diagonals.trace, elementwise.clip, elementwise.round, gathering.choose,
+    gathering.put, indexing.take, reinterpreting.view, searching.nonzero, searching.searchsorted,
+    shapes.flatten, shapes.ravel, shapes.squeeze, shapes.swapaxes, sorting.argpartition,
+    sorting.argsort, tiling.repeat,
+)  # fmt: skip
 
 
 def _unary(function: _Function) -> _Function:
@@ -57,7 +76,12 @@ def _unary(function: _Function) -> _Function:
 
 def _forward(function: _Function) -> _Function:
     def method(self: Array, other: Any) -> Any:
-        return function(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        # A masked array handles the operation itself, and keeps its mask.
+        if type(other) is Array or (
+            isinstance(other, _OPERAND_TYPES) and not hasattr(other, "mask")
+        ):
+            return function(self, other)
+        return NotImplemented
 
     return method
 
@@ -67,26 +91,18 @@ def _reflected(function: _Function) -> _Function:
 
 
 def _in_place(function: _Function) -> _Function:
-    def update(self: Array, other: Any) -> Array:
+    def update(self: Array, other: Any) -> Any:
         # A NumPy scalar cannot change, so `total += x` must not alter other names for it.
         return function(self, other, out=None if self._cell.scalar and not self.shape else self)
 
     return _forward(update)
 
 
-def _reshape(self: Array, *shape: Any, copy: bool | None = None) -> Array:
-    """The same elements in another shape, given as a tuple or as separate lengths."""
-    return shapes.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
-
-
-def _transpose(self: Array, *axes: Any) -> Array:
-    """The axes in the order given, as a tuple or separately, or else reversed."""
-    return shapes.transpose(self, axes[0] if len(axes) == 1 else axes or None)
-
-
-def _astype(self: Array, dtype: Any, *, copy: bool = True) -> Array:
-    """The elements converted to another dtype."""
-    return creation.astype(self, dtype, copy=copy)
+def _hash(self: Array) -> int:
+    """What stands for a NumPy scalar can be a key, as in `counts[labels[i]]`."""
+    if self.shape or not self._cell.scalar:
+        raise TypeError("unhashable type: 'webtensor.Array'")
+    return hash(self.item())
 
 
 def _reduce(self: Array) -> tuple[Any, ...]:
@@ -97,20 +113,11 @@ def _reduce(self: Array) -> tuple[Any, ...]:
 def attach() -> None:
     creation.asarray.__module__ = "webtensor"
     members: dict[str, Any] = {
-        "T": property(shapes.transpose),
-        "mT": property(shapes.matrix_transpose),
-        "astype": _astype,
-        "clip": elementwise.clip,
-        "copy": creation.copy,
-        "flatten": shapes.flatten,
-        "ravel": shapes.ravel,
-        "reshape": _reshape,
-        "round": elementwise.round,
-        "squeeze": shapes.squeeze,
-        "swapaxes": shapes.swapaxes,
-        "take": indexing.take,
-        "to_device": creation.to_device,
-        "transpose": _transpose,
+        "conj": _unary(elementwise.conj),
+        "conjugate": _unary(elementwise.conj),
+        "__divmod__": _forward(rounding.divmod),
+        "__rdivmod__": _reflected(rounding.divmod),
+        "__hash__": _hash,
         "__contains__": lambda self, value: bool(elementwise.equal(self, value).any()),
         "__copy__": creation.copy,
         "__deepcopy__": lambda self, memo: creation.copy(self),
@@ -122,7 +129,7 @@ def attach() -> None:
         "__setitem__": indexing.setitem,
         "__str__": printing.to_str,
     }
-    members |= {name: getattr(reductions, name) for name in reductions.__all__}
+    members |= attributes.MEMBERS | {function.__name__: function for function in _METHODS}
     members |= {f"__{name}__": _unary(function) for name, function in _UNARY.items()}
     members |= {f"__{name}__": _forward(function) for name, function in _COMPARISONS.items()}
     for name, function in _ARITHMETIC.items():

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from webtensor.api.arguments import Axis, as_array, as_axes, as_shape
+from webtensor.api.arguments import Axis, Order, as_array, as_axes, as_shape, check_order
 from webtensor.api.array import Array, value_of, view_of, wrap
 from webtensor.graph.view import View, broadcasts_to, contiguous
 
@@ -16,9 +16,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-def reshape(a: Any, /, shape: Any, *, copy: bool | None = None) -> Array:
-    """The same elements, in C order, in another shape. One length may be -1."""
+def reshape(a: Any, /, shape: Any, order: Order = "C", *, copy: bool | None = None) -> Array:
+    """The same elements in another shape. One length may be -1."""
     a, asked = as_array(a), as_shape(shape, unknown=True)
+    if _reads_columns(a, order):
+        return reshape(a.T, asked[::-1], copy=copy).T
     known = [length for length in asked if length >= 0]
     if len(asked) - len(known) > 1:
         raise ValueError(f"reshape: can only specify one unknown dimension, not {asked}")
@@ -33,15 +35,26 @@ def reshape(a: Any, /, shape: Any, *, copy: bool | None = None) -> Array:
     return view_of(wrap(value_of(a), scalar=False), contiguous(shape))
 
 
-def ravel(a: Any) -> Array:
+def ravel(a: Any, order: Order = "C") -> Array:
     """The elements in one axis: a view if they are contiguous, and otherwise a copy."""
     a = as_array(a)
+    if order == "K":
+        a = transpose(a, sorted(range(a.ndim), key=lambda axis: -abs(a._view.strides[axis])))
+    elif _reads_columns(a, order):
+        a = a.T
     return reshape(a, -1, copy=a._view.strides != contiguous(a.shape).strides or None)
 
 
-def flatten(a: Array) -> Array:
+def flatten(a: Array, order: Order = "C") -> Array:
     """A copy of the elements, in one axis."""
-    return reshape(a, -1, copy=True)
+    return reshape(ravel(a, order), -1, copy=True)
+
+
+def _reads_columns(a: Array, order: Order) -> bool:
+    check_order(order)
+    if order == "A":
+        return a._view.strides == contiguous(a.shape[::-1]).strides[::-1]
+    return order == "F"
 
 
 def transpose(a: Any, axes: Sequence[int] | None = None) -> Array:

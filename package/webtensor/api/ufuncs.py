@@ -158,7 +158,7 @@ class Power(Ufunc):
         base, exponent = operands
         dtype = loop_dtypes(self._op, *operands)[0]
         shortcut = None if isinstance(exponent, Node) else _SHORTCUTS.get(exponent)
-        if shortcut and (dtype.kind == "f" or shortcut is functions.square):
+        if shortcut and (dtype.kind in "fc" or shortcut is functions.square):
             return apply(shortcut, cast(base, dtype))
         exponent = cast(exponent, dtype)
         if dtype.kind == "i" and exponent.size:
