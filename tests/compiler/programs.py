@@ -16,14 +16,16 @@ LENGTHS = (1, 2, 3, 4, 4, 5, 8, 8, 12, 17)
 class Program:
     """`arrays` holds pairs of a webtensor array and its NumPy twin; `log` says what was done."""
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.dtype = self.random.choice(["float32", "float32", "int32", "int64"])
+    def __init__(self, source):
+        """`source` is a seed or a `random.Random`."""
+        self.random = random.Random(source) if isinstance(source, int) else source
+        self.dtype = self.random.choice(["float32", "float32", "int32", "int64", "int16", "int8"])
         self.arrays = []
         self.log = []
 
     def run(self, steps):
         actions = [self.create, self.concatenate, self.take, self.matmul, self.evaluate]
+        actions += [self.order, self.pick_out, self.write_at]
         actions += [self.view, self.combine] * 4 + [self.reduce, self.write, self.forget] * 2
         self.create()
         for _ in range(steps):
@@ -167,6 +169,63 @@ class Program:
 
         if pair[1].flags.writeable and np.abs(value[1]).max(initial=0) < 100:
             self.both(f"write {key} {style}", write, pair, value)
+
+    def order(self):
+        pair = self.pick()
+        formulas = {
+            "cumsum": lambda xp, x: xp.cumsum(x, axis),
+            "sort": lambda xp, x: xp.sort(x, axis),
+            "argsort": lambda xp, x: xp.argsort(x, axis, stable=True),
+            "search": lambda xp, x: xp.searchsorted(xp.sort(x, None), x + 1),
+        }
+        if pair[1].ndim:
+            axis = self.random.randrange(pair[1].ndim)
+            name, formula = self.random.choice(list(formulas.items()))
+            self.keep(self.both(f"{name} {axis}", formula, pair))
+
+    def fancy_key(self, shape):
+        """A function from an array to a key, with a mask or indices computed from that array."""
+        style, axis = (
+            self.random.choice(["mask", "rows", "pairs"]),
+            self.random.randrange(len(shape)),
+        )
+        count = self.random.choice(LENGTHS)
+        before = (slice(None, None, self.random.choice((1, -1))),) * axis
+
+        def key(x):
+            if style == "mask":
+                return (*before, x[(0,) * axis] > 0)
+            numbers = x.reshape(-1)[:count].astype("int64")
+            if style == "rows" or axis == 0:
+                return (*before, numbers % shape[axis])
+            return (numbers % shape[0] - 1, *before[1:], numbers[::-1] % shape[axis])
+
+        return f"{style} {axis}", key
+
+    def pick_out(self):
+        pair = self.pick()
+        if pair[1].ndim and 0 < pair[1].size < 2000:
+            label, key = self.fancy_key(pair[1].shape)
+            self.keep(self.both(f"read {label}", lambda xp, x: x[key(x)], pair))
+
+    def write_at(self):
+        pair = self.pick()
+        if not (pair[1].ndim and pair[1].size and pair[1].flags.writeable):
+            return
+        (label, key), style = self.fancy_key(pair[1].shape), self.random.choice(["=", "+=", "at"])
+        value = self.fitting(pair[1][key(pair[1])].shape)
+
+        def write(xp, x, y):
+            y = y.copy()
+            if style == "at":
+                xp.add.at(x, key(x), xp.broadcast_to(y, x[key(x)].shape).copy())
+            elif style == "+=":
+                x[key(x)] += y
+            else:
+                x[key(x)] = y
+
+        if np.abs(value[1]).max(initial=0) < 100:
+            self.both(f"write {label} {style}", write, pair, value)
 
     def evaluate(self):
         chosen = self.random.sample(self.arrays, min(2, len(self.arrays)))

@@ -3,15 +3,24 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from tests.compiler.programs import Program
 
 pytestmark = pytest.mark.kernels
 
-#: For a longer search, set WEBTENSOR_SEEDS to a range such as 100:2000.
-SEEDS = range(*map(int, os.environ.get("WEBTENSOR_SEEDS", "0:8").split(":")))
+#: For a longer search, set WEBTENSOR_PROGRAMS to some thousands.
+COUNT = int(os.environ.get("WEBTENSOR_PROGRAMS", "10"))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_program_agrees_with_numpy(device, seed):
-    Program(seed).run(steps=40)
+@settings(
+    max_examples=COUNT,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+# Hypothesis's own choices shrink well, and truly random ones make busier programs.
+@given(st.randoms(use_true_random=True) | st.randoms(), st.integers(20, 60))
+def test_a_random_program_agrees_with_numpy(device, source, steps):
+    Program(source).run(steps)

@@ -193,7 +193,9 @@ def linspace(
     brought = [end.dtype for end in (start, stop) if isinstance(end, Array | np.ndarray)]
     default = prefer_single(np.result_type(*ends), *brought)
     dtype = as_dtype(default if dtype is None else dtype)
-    values, step = np.linspace(ends[0], ends[1], num, endpoint, True, host_dtype(dtype), axis)
+    values, step = np.linspace(
+        ends[0], ends[1], num, endpoint, retstep=True, dtype=host_dtype(dtype), axis=axis
+    )
     result = asarray(values, dtype, device=device)
     return (result, step) if retstep else result
 

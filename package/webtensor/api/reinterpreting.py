@@ -18,7 +18,7 @@ _BYTE: DType = np.dtype(np.uint8)
 
 
 class _BytesCell(Cell):
-    """Another cell's bytes as a flat array. It follows writes to that cell, and passes on its own."""
+    """Another cell's bytes, flat. It follows writes to that cell, and passes on its own."""
 
     __slots__ = ("_cell", "_dtype", "_seen", "_value")
 

@@ -128,7 +128,8 @@ def as_range(span: slice, dtype: DType, device: str | None = None) -> Array:
         raise TypeError(f"a range needs an end, which {span} lacks")
     start = 0 if span.start is None else span.start
     if np.iscomplexobj(span.step):
-        return linspace(start, span.stop, int(abs(span.step)), dtype=dtype, device=device)
+        points: Array = linspace(start, span.stop, int(abs(span.step)), dtype=dtype, device=device)
+        return points
     return arange(start, span.stop, 1 if span.step is None else span.step, dtype, device=device)
 
 
