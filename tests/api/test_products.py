@@ -75,6 +75,13 @@ def test_integer_and_boolean_products(device, dtype):
     assert_equal(x @ y, a @ b)
 
 
+@pytest.mark.parametrize("columns", [2, 12])
+def test_complex_products(device, columns):
+    (x, a), (y, b) = whole(10, 8, 2), whole(8, columns, 2)
+    (z, w), (c, d) = ([p[..., 0] + 1j * p[..., 1] for p in pair] for pair in ((x, y), (a, b)))
+    assert_equal(z @ w, c @ d)
+
+
 def test_values_outside_a_view_do_not_leak_into_its_product(device):
     a = np.full((24, 24), np.nan, "float32")
     a[:13, :10] = 1

@@ -216,7 +216,7 @@ class Program:
         value = self.fitting(pair[1][key(pair[1])].shape)
 
         def write(xp, x, y):
-            y = y.copy()
+            y = y.copy() if xp is np else y
             if style == "at":
                 xp.add.at(x, key(x), xp.broadcast_to(y, x[key(x)].shape).copy())
             elif style == "+=":

@@ -40,6 +40,8 @@ class Matmul(Composite):
 
     def decompose(self, *operands: Node) -> Node:
         a, b = operands
+        if a.dtype.kind == "c" and min(a.ndim, b.ndim) > 1 and min(a.shape[-2], b.shape[-1]) > 8:
+            return self._by_parts(a, b)
         if b.ndim > 1:
             # [..., m, k, 1] by [..., 1, k, n]
             b = strided(b, contiguous(b.shape).insert(b.ndim - 2, (1,) if a.ndim > 1 else ()))
@@ -47,6 +49,13 @@ class Matmul(Composite):
         products = apply(functions.multiply, a, b)
         inner = products.ndim - min(b.ndim, 2)
         return reduce("any" if a.dtype == BOOL else "sum", products, (inner,))
+
+    def _by_parts(self, a: Node, b: Node) -> Node:
+        """Four real products, which are large enough to have a tuned kernel."""
+        (p, q), (r, s) = ([apply(functions.real, z), apply(functions.imag, z)] for z in (a, b))
+        real = apply(functions.subtract, apply(self, p, r), apply(self, q, s))
+        imag = apply(functions.add, apply(self, p, s), apply(self, q, r))
+        return apply(functions.make_complex, real, imag)
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return prod(result) * operands[0][-1]
