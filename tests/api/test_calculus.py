@@ -136,7 +136,7 @@ def test_convolve_stores_no_products(device):
     host_peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert host_peak < products / 10
-    assert all(each.kernel != "map" or len(each.shape) < 2 for each in profile.dispatches)
+    assert all(np.prod(each.shape) * 4 < products / 10 for each in profile.dispatches)
     assert_close(result, np.convolve(first, second))
 
 
