@@ -11,7 +11,7 @@ from webtensor.api.joining import stack
 from webtensor.graph import functions
 from webtensor.graph.dtypes import BOOL, INT32, INT64, UINT32, DType, promote
 from webtensor.graph.elementwise import cast, elementwise, where
-from webtensor.graph.movement import Blank, constant, iota, reshaped
+from webtensor.graph.movement import Blank, constant, iota, reshaped, strided
 from webtensor.graph.node import Node, apply, leaf
 from webtensor.graph.order import Search
 from webtensor.graph.scan import Scan
@@ -114,7 +114,9 @@ def _positions(mask: Node) -> Node:
         if mask.host is not None:
             return leaf(np.flatnonzero(mask.host).astype(dtype), mask.device)
     counts = apply(Scan("sum", 0), cast(mask, dtype))
-    found = apply(Blank((int(wrap(counts)[-1]),), UINT32), device=mask.device)
+    last = strided(counts, View((), (), mask.size - 1))
+    evaluate([counts, last])  # So that only the last is read back.
+    found = apply(Blank((int(wrap(last)),), UINT32), device=mask.device)
     if found.size:
         slots = where(mask, elementwise(functions.subtract, counts, 1), -1)
         found = scatter(found, slots, iota(mask.size), None, settled=True)
