@@ -1,4 +1,4 @@
-"""clip, select, nan_to_num, and the functions that are built on `where`."""
+"""where, clip, select, nan_to_num, and the functions that are built on them."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,14 @@ import webtensor as wt
 from tests.checks import assert_close, assert_equal, whole
 
 SPECIAL = np.array([np.nan, np.inf, -np.inf, -0.0, 1.5], np.float32)
+
+
+def test_where_with_only_a_condition_finds_its_positions(device):
+    x, a = whole(3, 4)
+    for result, expected in zip(wt.where(x > 0), np.where(a > 0), strict=True):
+        assert_equal(result, expected.astype(np.int64))
+    with pytest.raises(ValueError, match="both or neither"):
+        wt.where(x > 0, x)
 
 
 def test_each_form_of_clip(device):
@@ -19,7 +27,7 @@ def test_each_form_of_clip(device):
     assert_equal(x.clip(np.nan, 1), a.clip(np.nan, 1))
     assert_equal(wt.clip(1, x, 3), np.clip(np.float32(1), a, 3))
     with pytest.raises(ValueError, match="each bound once"):
-        wt.clip(x, 0, min=0)
+        wt.clip(x, 0, a_min=0)
 
 
 def test_clip_copies_or_writes_to_out(device):

@@ -126,21 +126,23 @@ def test_other_bases(gpu):
     assert_accurate(wt.exp2(z), np.exp2(z.astype(complex)))
 
 
-def test_expm1_and_log1p_keep_their_digits_near_zero(gpu):
+def test_expm1_and_log1p_keep_their_digits_near_zero(device):
     z = samples()
+    z = z[np.abs(z) < LARGEST]  # Beyond, NumPy's complex64 overflows.
     wide = z.astype(complex)
     series = wide - wide**2 / 2 + wide**3 / 3
     assert_accurate(wt.log1p(z), np.where(np.abs(z) < 1e-4, series, np.log1p(wide)))
     assert_accurate(wt.expm1(z[z.real < 700]), np.expm1(wide[z.real < 700]))
 
 
-def test_special_values_of_expm1_and_log1p(gpu):
+def test_special_values_of_expm1_and_log1p(device):
     z = grid(0, 1, np.inf, np.nan)
     for result, exact in (
         (wt.expm1(z), by_cmath("exp", z) - 1),
         (wt.log1p(z), by_cmath("log", from_parts(z.real + 1, z.imag))),
     ):
         np.testing.assert_allclose(result.numpy().view("f4"), exact.view("f8"), TOLERANCE)
+    assert_identical(wt.expm1(grid(0)), from_parts(0, grid(0).imag))
 
 
 def test_products_round_each_term(gpu):

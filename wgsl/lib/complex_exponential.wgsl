@@ -58,7 +58,8 @@ fn expm1_c64(z: vec2<f32>) -> vec2<f32> {
     let power = wave_times_exp(wave, z.x);
     let versine = select(1.0 - wave.x, wave.y * wave.y / (1.0 + abs(wave.x)), wave.x > 0.0);
     let near = opaque(expm1_f32(z.x) * wave.x) - opaque(versine);
-    return vec2<f32>(select(power.x - 1.0, near, magnitude_bits(z.x) < ONE_BITS), power.y);
+    let is_near = (magnitude_bits(z.x) < ONE_BITS) & !is_zero_c64(z);
+    return vec2<f32>(select(power.x - 1.0, near, is_near), power.y);
 }
 
 // Past this, cosh(x) and |sinh(x)| both round to e^|x| / 2.

@@ -1,12 +1,13 @@
 """Functions that choose each element from one of several operands."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from webtensor.api.arguments import as_array, as_operands, deliver
 from webtensor.api.array import Array, value_of, wrap, write
+from webtensor.api.searching import nonzero
 from webtensor.graph import elementwise as recording, functions
 from webtensor.graph.dtypes import BFLOAT16, BOOL, DType, promote
 from webtensor.graph.elementwise import Operand, cast, elementwise
@@ -15,8 +16,16 @@ from webtensor.graph.node import Node, apply
 _LARGEST_BFLOAT16 = (2 - 2.0**-7) * 2.0**127
 
 
-def where(condition: Any, x: Any, y: Any, /) -> Array:
-    """Elements of `x` where the condition holds, and of `y` elsewhere."""
+@overload
+def where(condition: Any, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: Any, x: Any, y: Any, /) -> Array: ...
+def where(condition: Any, x: Any = None, y: Any = None, /) -> Array | tuple[Array, ...]:
+    """Elements of `x` where the condition holds, and of `y` elsewhere. With neither, `nonzero`."""
+    if x is None and y is None:
+        return nonzero(condition)
+    if x is None or y is None:
+        raise ValueError("where: either both or neither of x and y should be given")
     return wrap(recording.where(*as_operands((condition, x, y))), scalar=False)
 
 
@@ -41,12 +50,12 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 
 def clip(
     a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
-    out: Array | None = None,
-    *,
     min: Any = None,
     max: Any = None,
+    out: Array | None = None,
+    *,
+    a_min: Any = None,
+    a_max: Any = None,
 ) -> Array:
     """The elements, limited to an interval. Either end may be None, and has two spellings."""
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):

@@ -354,11 +354,11 @@ nextafter_bfloat16 = Row(
 
 exp = inexact("exp", np.exp, 35, 300)
 exp2 = inexact("exp2", np.exp2, 30, 370)
-expm1 = inexact("expm1", np.expm1, 40, 350)
+expm1 = inexact("expm1", np.expm1, 40, 350, special.expm1)
 log = inexact("log", np.log, 40, 240)
 log2 = inexact("log2", np.log2, 40, 240)
 log10 = inexact("log10", np.log10, 120, 240)
-log1p = inexact("log1p", np.log1p, 55, 300)
+log1p = inexact("log1p", np.log1p, 55, 300, special.log1p)
 logaddexp = inexact("logaddexp", np.logaddexp, 100)
 logaddexp2 = inexact("logaddexp2", np.logaddexp2, 100)
 hypot = inexact("hypot", np.hypot, 80)

@@ -57,16 +57,22 @@ class Scaling(Row):
         return gpu_type(dtypes[0]) == "f32"
 
 
-def inexact(name: str, ufunc: np.ufunc, cost: int, complex_cost: int = 0) -> Row:
+def inexact(
+    name: str,
+    ufunc: np.ufunc,
+    cost: int,
+    complex_cost: int = 0,
+    numpy: Callable[..., Any] | None = None,
+) -> Row:
     """A function with only inexact loops, which wgsl/lib defines as `{name}_f32`.
 
-    With a `complex_cost`, it also defines `{name}_c64`.
+    With a `complex_cost`, it also defines `{name}_c64`. `numpy` replaces the ufunc on the CPU.
     """
     operands = ", ".join(("{x}", "{y}")[: ufunc.nin])
     wgsl = {"f32": f"opaque({name}_f32({operands}))"}
     if complex_cost:
         wgsl["c64"] = f"opaque_c64({name}_c64({operands}))"
-    return Row(name, ufunc, wgsl, cost=cost, complex_cost=complex_cost)
+    return Row(name, numpy or ufunc, wgsl, cost=cost, complex_cost=complex_cost, typed_like=ufunc)
 
 
 def real_function(name: str, numpy: Callable[..., Any], cost: int) -> Row:

@@ -1,4 +1,4 @@
-"""The elementwise functions that NumPy lacks, for the CPU.
+"""The elementwise functions that NumPy lacks or gets wrong, for the CPU.
 
 `erf` and the activations compute in float64 and return their input's float dtype. At minus infinity
 the activations take their limit, not the NaN of their formula.
@@ -139,6 +139,23 @@ def make_complex(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
     z = np.empty(np.broadcast_shapes(x.shape, y.shape), np.result_type(x, y, np.complex64))
     z.real, z.imag = x, y
     return z
+
+
+def expm1(z: NDArray[Any]) -> NDArray[Any]:
+    """NumPy's, whose complex formula meets inf * 0 once the real part is large or not finite."""
+    if z.dtype.kind != "c":
+        return np.asarray(np.expm1(z))
+    near = (np.abs(z.real) < 1) & (z != 0)
+    return np.asarray(np.where(near, np.expm1(z), np.exp(z) - 1))
+
+
+def log1p(z: NDArray[Any]) -> NDArray[Any]:
+    """NumPy's, whose complex formula rounds 1 + z, and so loses the real part of a small z."""
+    result: NDArray[Any] = np.asarray(np.log1p(z))
+    if z.dtype.kind == "c":
+        near = np.log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2
+        np.copyto(result.real, near, where=np.abs(z) < 0.5)
+    return result
 
 
 def frexp_exponent(x: NDArray[Any]) -> NDArray[np.int32]:
