@@ -9,14 +9,18 @@
 {{ fused(sink, bindings) }}
 {{ items(words, key, positions, descending, last, sink) }}
 {{ fetch(words, key, positions, descending) }}
-var<{{ "workgroup" if cooperates else "private" }}> items: array<Item, {{ block }}>;
+{% if cooperates %}
+var<workgroup> items: array<Item, {{ block }}>;
+{% endif %}
 
-fn put_in_order(i: u32, j: u32) {
-  let a = items[i];
-  let b = items[j];
+struct Pair {
+  low: Item,
+  high: Item,
+}
+
+fn in_order(a: Item, b: Item) -> Pair {
   let swap = precedes(b, a);
-  items[i] = select(a, b, swap);
-  items[j] = select(b, a, swap);
+  return Pair(select(a, b, swap), select(b, a, swap));
 }
 
 {{ entry(workgroup) }}
@@ -31,7 +35,10 @@ fn put_in_order(i: u32, j: u32) {
       workgroupBarrier();
       for (var pair = local; pair < {{ block // 2 }}u; pair += {{ workgroup }}u) {
         let i = 2u * pair - (pair & (reach - 1u));
-        put_in_order(i, i ^ select(reach, size - 1u, 2u * reach == size));
+        let j = i ^ select(reach, size - 1u, 2u * reach == size);
+        let ordered = in_order(items[i], items[j]);
+        items[i] = ordered.low;
+        items[j] = ordered.high;
       }
     }
   }
@@ -49,15 +56,25 @@ fn put_in_order(i: u32, j: u32) {
   }
   let row = job / params.spans;
   let first = job % params.spans * {{ block }}u;
+  // Loops, so that the fused code on both sides is compiled once.
+  var items: array<Item, {{ block }}>;
   for (var i = 0u; i < {{ block }}u; i++) {
     items[i] = fetch(row, first + i);
   }
+  // Each comparison gets a name of its own: lavapipe takes seconds to compile so many array writes.
+  {% set names = {} %}
   {% for level in range(1, block.bit_length()) %}{% for stage in range(level) | reverse %}
   {% set size, reach = 2 ** level, 2 ** stage %}
   {% for i in range(block) if (i // reach) is even %}
-  put_in_order({{ i }}u, {{ i // size * size + size - 1 - i % size if 2 * reach == size else i + reach }}u);
+  {% set j = i + size - 1 - 2 * (i % size) if 2 * reach == size else i + reach %}
+  {% set pair = "pair%d_%d_%d" % (size, reach, i) %}
+  let {{ pair }} = in_order({{ names.get(i, "items[%d]" % i) }}, {{ names.get(j, "items[%d]" % j) }});
+  {% set _ = names.update({i: pair ~ ".low", j: pair ~ ".high"}) %}
   {% endfor %}
   {% endfor %}{% endfor %}
+  {% for i in range(block) %}
+  items[{{ i }}] = {{ names[i] }};
+  {% endfor %}
   for (var i = 0u; i < {{ block }}u; i++) {
     finish(row, first + i, items[i]);
   }

@@ -34,6 +34,7 @@ from webtensor.api.sorting import *
 from webtensor.api.stacking import *
 from webtensor.api.statistics import *
 from webtensor.api.tiling import *
+from webtensor.api.windows import *
 from webtensor.errors import DeviceError, FallbackWarning
 from webtensor.runtime.devices import use
 from webtensor.runtime.profiling import profile
@@ -70,6 +71,7 @@ __all__ += api.sorting.__all__
 __all__ += api.stacking.__all__
 __all__ += api.statistics.__all__
 __all__ += api.tiling.__all__
+__all__ += api.windows.__all__
 
 _methods.attach()
 api.interop.attach(_sys.modules[__name__])

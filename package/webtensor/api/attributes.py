@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 from webtensor.api import complexes, creation, gathering, shapes, sorting
 from webtensor.api.arguments import Order
 from webtensor.api.array import Array
-from webtensor.graph.dtypes import HostArray, to_device
+from webtensor.graph.dtypes import HostArray, host_dtype, to_device
 from webtensor.graph.view import contiguous
 
 
@@ -63,8 +64,9 @@ class Flags:
 
 
 def _strides(self: Array) -> tuple[int, ...]:
-    """The bytes from one element to the next along each axis. An axis of length one has 0."""
-    return tuple(stride * self.itemsize for stride in self._view.strides)
+    """The strides of `np.asarray(self)`, since callers such as `as_strided` apply them to that."""
+    width = host_dtype(self.dtype).itemsize
+    return tuple(width * prod(self.shape[axis + 1 :]) for axis in range(self.ndim))
 
 
 def _set_flat(self: Array, values: Any) -> None:
