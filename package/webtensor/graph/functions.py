@@ -12,7 +12,6 @@ from webtensor.graph.rows import (
     ComplexPart,
     Exponent,
     FromParts,
-    Row,
     Scaling,
     inexact,
     real_function,
@@ -23,7 +22,7 @@ _EXACT = f"{_INTEGERS} bool"
 
 # Arithmetic
 
-add = Row(
+add = Elementwise(
     "add",
     np.add,
     {
@@ -34,7 +33,7 @@ add = Row(
         "bool": "{x} | {y}",
     },
 )
-subtract = Row(
+subtract = Elementwise(
     "subtract",
     np.subtract,
     {
@@ -45,7 +44,7 @@ subtract = Row(
         "c64": "subtract_c64({x}, {y})",
     },
 )
-multiply = Row(
+multiply = Elementwise(
     "multiply",
     np.multiply,
     {
@@ -59,25 +58,25 @@ multiply = Row(
     complex_cost=10,
 )
 divide = inexact("divide", np.divide, 45, 170)
-floor_divide = Row(
+floor_divide = Elementwise(
     "floor_divide",
     np.floor_divide,
     {"f32": "opaque(floor_divide_f32({x}, {y}))", _INTEGERS: "floor_divide_{t}({x}, {y})"},
     cost=200,
 )
-remainder = Row(
+remainder = Elementwise(
     "remainder",
     np.remainder,
     {"f32": "opaque(remainder_f32({x}, {y}))", _INTEGERS: "remainder_{t}({x}, {y})"},
     cost=160,
 )
-fmod = Row(
+fmod = Elementwise(
     "fmod",
     np.fmod,
     {"f32 i32 i64": "fmod_{t}({x}, {y})", "u32 u64": "remainder_{t}({x}, {y})"},
     cost=160,
 )
-pow = Row(
+pow = Elementwise(
     "pow",
     np.power,
     {
@@ -89,7 +88,7 @@ pow = Row(
     cost=200,
     complex_cost=640,
 )
-negative = Row(
+negative = Elementwise(
     "negative",
     np.negative,
     {
@@ -99,8 +98,8 @@ negative = Row(
         "c64": "negative_c64({x})",
     },
 )
-positive = Row("positive", np.positive, {f"f32 c64 {_INTEGERS}": "{x}"})
-abs = Row(
+positive = Elementwise("positive", np.positive, {f"f32 c64 {_INTEGERS}": "{x}"})
+abs = Elementwise(
     "abs",
     np.absolute,
     {
@@ -113,7 +112,7 @@ abs = Row(
     cost=2,
     complex_cost=80,
 )
-sign = Row(
+sign = Elementwise(
     "sign",
     np.sign,
     {
@@ -126,7 +125,7 @@ sign = Row(
     cost=8,
     complex_cost=190,
 )
-square = Row(
+square = Elementwise(
     "square",
     np.square,
     {
@@ -139,7 +138,7 @@ square = Row(
     complex_cost=10,
 )
 sqrt = inexact("sqrt", np.sqrt, 35, 180)
-reciprocal = Row(
+reciprocal = Elementwise(
     "reciprocal",
     np.reciprocal,
     {
@@ -153,7 +152,7 @@ reciprocal = Row(
     cost=35,
     complex_cost=175,
 )
-maximum = Row(
+maximum = Elementwise(
     "maximum",
     np.maximum,
     {
@@ -166,7 +165,7 @@ maximum = Row(
     cost=7,
     complex_cost=25,
 )
-minimum = Row(
+minimum = Elementwise(
     "minimum",
     np.minimum,
     {
@@ -179,31 +178,31 @@ minimum = Row(
     cost=7,
     complex_cost=25,
 )
-fmax = Row(
+fmax = Elementwise(
     "fmax",
     np.fmax,
     maximum.wgsl | {"f32": "opaque(fmax_f32({x}, {y}))", "c64": "fmax_c64({x}, {y})"},
     cost=10,
     complex_cost=25,
 )
-fmin = Row(
+fmin = Elementwise(
     "fmin",
     np.fmin,
     minimum.wgsl | {"f32": "opaque(fmin_f32({x}, {y}))", "c64": "fmin_c64({x}, {y})"},
     cost=10,
     complex_cost=25,
 )
-fabs = Row("fabs", np.fabs, {"f32": abs.wgsl["f32"]}, cost=2)
+fabs = Elementwise("fabs", np.fabs, {"f32": abs.wgsl["f32"]}, cost=2)
 heaviside = inexact("heaviside", np.heaviside, 8)
 cbrt = inexact("cbrt", np.cbrt, 100)
 # These loop up to 92 times, and a software adapter bounds the iterations of an invocation. Their
 # cost keeps them out of other kernels' loops.
-gcd = Row("gcd", np.gcd, {_INTEGERS: "gcd_{t}({x}, {y})"}, cost=2000)
-lcm = Row("lcm", np.lcm, {_INTEGERS: "lcm_{t}({x}, {y})"}, cost=2200)
+gcd = Elementwise("gcd", np.gcd, {_INTEGERS: "gcd_{t}({x}, {y})"}, cost=2000)
+lcm = Elementwise("lcm", np.lcm, {_INTEGERS: "lcm_{t}({x}, {y})"}, cost=2200)
 
 # Comparison
 
-equal = Row(
+equal = Elementwise(
     "equal",
     np.equal,
     {
@@ -214,7 +213,7 @@ equal = Row(
     cost=6,
     complex_cost=12,
 )
-not_equal = Row(
+not_equal = Elementwise(
     "not_equal",
     np.not_equal,
     {
@@ -225,14 +224,14 @@ not_equal = Row(
     cost=6,
     complex_cost=12,
 )
-less: Elementwise = Row(
+less: Elementwise = Elementwise(
     "less",
     np.less,
     {"f32 c64 i64 u64": "less_{t}({x}, {y})", "i32 u32": "({x} < {y})", "bool": "!{x} & {y}"},
     cost=6,
     complex_cost=20,
 )
-less_equal: Elementwise = Row(
+less_equal: Elementwise = Elementwise(
     "less_equal",
     np.less_equal,
     {
@@ -244,14 +243,14 @@ less_equal: Elementwise = Row(
     cost=6,
     complex_cost=20,
 )
-greater: Elementwise = Row(
+greater: Elementwise = Elementwise(
     "greater",
     np.greater,
     {"f32 c64 i64 u64": "less_{t}({y}, {x})", "i32 u32": "({x} > {y})", "bool": "{x} & !{y}"},
     cost=6,
     complex_cost=20,
 )
-greater_equal: Elementwise = Row(
+greater_equal: Elementwise = Elementwise(
     "greater_equal",
     np.greater_equal,
     {
@@ -266,15 +265,17 @@ greater_equal: Elementwise = Row(
 
 # Logic and bits
 
-logical_and = Row("logical_and", np.logical_and, {"bool": "{x} & {y}"})
-logical_or = Row("logical_or", np.logical_or, {"bool": "{x} | {y}"})
-logical_xor = Row("logical_xor", np.logical_xor, {"bool": "{x} != {y}"})
-logical_not = Row("logical_not", np.logical_not, {"bool": "!{x}"})
-bitwise_and = Row("bitwise_and", np.bitwise_and, {_EXACT: "{x} & {y}"})
-bitwise_or = Row("bitwise_or", np.bitwise_or, {_EXACT: "{x} | {y}"})
-bitwise_xor = Row("bitwise_xor", np.bitwise_xor, {_INTEGERS: "{x} ^ {y}", "bool": "{x} != {y}"})
-bitwise_invert = Row("bitwise_invert", np.invert, {_INTEGERS: "~{x}", "bool": "!{x}"})
-bitwise_left_shift = Row(
+logical_and = Elementwise("logical_and", np.logical_and, {"bool": "{x} & {y}"})
+logical_or = Elementwise("logical_or", np.logical_or, {"bool": "{x} | {y}"})
+logical_xor = Elementwise("logical_xor", np.logical_xor, {"bool": "{x} != {y}"})
+logical_not = Elementwise("logical_not", np.logical_not, {"bool": "!{x}"})
+bitwise_and = Elementwise("bitwise_and", np.bitwise_and, {_EXACT: "{x} & {y}"})
+bitwise_or = Elementwise("bitwise_or", np.bitwise_or, {_EXACT: "{x} | {y}"})
+bitwise_xor = Elementwise(
+    "bitwise_xor", np.bitwise_xor, {_INTEGERS: "{x} ^ {y}", "bool": "{x} != {y}"}
+)
+bitwise_invert = Elementwise("bitwise_invert", np.invert, {_INTEGERS: "~{x}", "bool": "!{x}"})
+bitwise_left_shift = Elementwise(
     "bitwise_left_shift",
     np.left_shift,
     {
@@ -283,7 +284,7 @@ bitwise_left_shift = Row(
     },
     cost=12,
 )
-bitwise_right_shift = Row(
+bitwise_right_shift = Elementwise(
     "bitwise_right_shift",
     np.right_shift,
     {
@@ -295,30 +296,32 @@ bitwise_right_shift = Row(
 
 # Rounding and classification
 
-floor = Row(
+floor = Elementwise(
     "floor", np.floor, {"f32": "opaque(whole_number(floor({x}), {x}))", _EXACT: "{x}"}, cost=8
 )
-ceil = Row("ceil", np.ceil, {"f32": "opaque(whole_number(ceil({x}), {x}))", _EXACT: "{x}"}, cost=8)
-trunc = Row(
+ceil = Elementwise(
+    "ceil", np.ceil, {"f32": "opaque(whole_number(ceil({x}), {x}))", _EXACT: "{x}"}, cost=8
+)
+trunc = Elementwise(
     "trunc", np.trunc, {"f32": "opaque(whole_number(trunc({x}), {x}))", _EXACT: "{x}"}, cost=8
 )
 rint = inexact("rint", np.rint, 8, 16)
-isnan = Row(
+isnan = Elementwise(
     "isnan", np.isnan, {"f32": "is_nan({x})", "c64": "is_nan_c64({x})", _EXACT: "false"}, cost=2
 )
-isinf = Row(
+isinf = Elementwise(
     "isinf",
     np.isinf,
     {"f32": "is_infinite({x})", "c64": "is_infinite_c64({x})", _EXACT: "false"},
     cost=2,
 )
-isfinite = Row(
+isfinite = Elementwise(
     "isfinite",
     np.isfinite,
     {"f32": "is_finite({x})", "c64": "is_finite_c64({x})", _EXACT: "true"},
     cost=2,
 )
-signbit = Row("signbit", np.signbit, {"f32": "has_sign_bit({x})"}, cost=2)
+signbit = Elementwise("signbit", np.signbit, {"f32": "has_sign_bit({x})"}, cost=2)
 copysign = inexact("copysign", np.copysign, 4)
 
 # The parts of numbers
@@ -328,9 +331,11 @@ imag = ComplexPart("imag", lambda z: z.imag.copy(), {"c64": "{x}.y"}, typed_like
 make_complex = FromParts(
     "make_complex", special.make_complex, {"f32": "vec2<f32>({x}, {y})"}, typed_like=np.hypot
 )
-conj = Row("conj", np.conjugate, {"c64": "conj_c64({x})", f"f32 {_INTEGERS}": "{x}"})
+conj = Elementwise("conj", np.conjugate, {"c64": "conj_c64({x})", f"f32 {_INTEGERS}": "{x}"})
 modf_fraction = real_function("modf_fraction", lambda x: np.modf(x)[0], 12)
-modf_whole = Row("modf_whole", np.trunc, {"f32": trunc.wgsl["f32"]}, cost=8, typed_like=np.cbrt)
+modf_whole = Elementwise(
+    "modf_whole", np.trunc, {"f32": trunc.wgsl["f32"]}, cost=8, typed_like=np.cbrt
+)
 frexp_fraction = real_function("frexp_fraction", lambda x: np.frexp(x)[0], 12)
 frexp_exponent = Exponent(
     "frexp_exponent",
@@ -342,7 +347,7 @@ frexp_exponent = Exponent(
 ldexp = Scaling("ldexp", np.ldexp, {"i32": "ldexp_f32({x}, {y})"}, cost=35)
 nextafter = inexact("nextafter", np.nextafter, 20)
 nextafter_float16 = inexact("nextafter_float16", np.nextafter, 40)
-nextafter_bfloat16 = Row(
+nextafter_bfloat16 = Elementwise(
     "nextafter_bfloat16",
     special.nextafter_bfloat16,
     {"f32": "nextafter_bfloat16_f32({x}, {y})"},
@@ -378,10 +383,10 @@ tanh = inexact("tanh", np.tanh, 40, 480)
 asinh = inexact("asinh", np.arcsinh, 75, 560)
 acosh = inexact("acosh", np.arccosh, 100, 560)
 atanh = inexact("atanh", np.arctanh, 75, 370)
-deg2rad = Row("deg2rad", np.deg2rad, {"f32": "opaque({x} * 0.0174532924)"}, cost=2)
-rad2deg = Row("rad2deg", np.rad2deg, {"f32": "opaque({x} * 57.2957764)"}, cost=2)
-radians = Row("radians", np.radians, deg2rad.wgsl, cost=2)
-degrees = Row("degrees", np.degrees, rad2deg.wgsl, cost=2)
+deg2rad = Elementwise("deg2rad", np.deg2rad, {"f32": "opaque({x} * 0.0174532924)"}, cost=2)
+rad2deg = Elementwise("rad2deg", np.rad2deg, {"f32": "opaque({x} * 57.2957764)"}, cost=2)
+radians = Elementwise("radians", np.radians, deg2rad.wgsl, cost=2)
+degrees = Elementwise("degrees", np.degrees, rad2deg.wgsl, cost=2)
 
 # The error function and activations
 

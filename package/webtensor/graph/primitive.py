@@ -87,7 +87,7 @@ class Elementwise(Primitive):
     `wgsl` maps GPU types of the last operand, separated by spaces, to an expression in `{x}`,
     `{y}` and `{z}`; `{t}` stands for the type. A type that is missing runs on NumPy.
     `typed_like` is the ufunc whose dtype rules apply when `numpy` is not a ufunc itself.
-    `cost` is the work for one element, where an addition is 1.
+    `cost` is the work for one element, where an addition is 1; `complex_cost` is for complex ones.
     """
 
     fuses = True
@@ -99,13 +99,15 @@ class Elementwise(Primitive):
         wgsl: Mapping[str, str],
         *,
         cost: int = 1,
+        complex_cost: int = 0,
         typed_like: np.ufunc | None = None,
     ) -> None:
         self.name = name
         self.function = numpy
         self.ufunc: Any = typed_like or numpy
         self.wgsl = {kind: code for kinds, code in wgsl.items() for kind in kinds.split()}
-        self.cost = self.complex_cost = cost
+        self.cost = cost
+        self.complex_cost = complex_cost or cost
         self._result_dtype = cache(self.result_dtype)
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 """The kinds of row in the table of elementwise functions, and the dtype rules that they add."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,45 +9,28 @@ from webtensor.graph.dtypes import INT32, DType, gpu_type
 from webtensor.graph.primitive import Elementwise
 
 
-class Row(Elementwise):
-    """`complex_cost` is the `cost` for complex operands, where that is higher."""
-
-    def __init__(
-        self,
-        name: str,
-        numpy: Callable[..., Any],
-        wgsl: Mapping[str, str],
-        *,
-        cost: int = 1,
-        complex_cost: int = 0,
-        typed_like: np.ufunc | None = None,
-    ) -> None:
-        super().__init__(name, numpy, wgsl, cost=cost, typed_like=typed_like)
-        self.complex_cost = complex_cost or cost
-
-
-class ComplexPart(Row):
+class ComplexPart(Elementwise):
     """A real number from a complex one."""
 
     def result_dtype(self, *operands: DType) -> DType:
         return np.finfo(operands[0]).dtype
 
 
-class FromParts(Row):
+class FromParts(Elementwise):
     """A complex number from two float32 or two float64 operands."""
 
     def result_dtype(self, *operands: DType) -> DType:
         return np.result_type(*operands, np.complex64)
 
 
-class Exponent(Row):
+class Exponent(Elementwise):
     """An int32 from a float."""
 
     def result_dtype(self, *operands: DType) -> DType:
         return INT32
 
 
-class Scaling(Row):
+class Scaling(Elementwise):
     """A float from a float and an int32."""
 
     def result_dtype(self, *operands: DType) -> DType:
@@ -63,7 +46,7 @@ def inexact(
     cost: int,
     complex_cost: int = 0,
     numpy: Callable[..., Any] | None = None,
-) -> Row:
+) -> Elementwise:
     """A function with only inexact loops, which wgsl/lib defines as `{name}_f32`.
 
     With a `complex_cost`, it also defines `{name}_c64`. `numpy` replaces the ufunc on the CPU.
@@ -72,10 +55,12 @@ def inexact(
     wgsl = {"f32": f"opaque({name}_f32({operands}))"}
     if complex_cost:
         wgsl["c64"] = f"opaque_c64({name}_c64({operands}))"
-    return Row(name, numpy or ufunc, wgsl, cost=cost, complex_cost=complex_cost, typed_like=ufunc)
+    return Elementwise(
+        name, numpy or ufunc, wgsl, cost=cost, complex_cost=complex_cost, typed_like=ufunc
+    )
 
 
-def real_function(name: str, numpy: Callable[..., Any], cost: int) -> Row:
+def real_function(name: str, numpy: Callable[..., Any], cost: int) -> Elementwise:
     """The same for a function of one real operand that is not a ufunc of NumPy's."""
     wgsl = {"f32": f"opaque({name}_f32({{x}}))"}
-    return Row(name, numpy, wgsl, cost=cost, typed_like=np.cbrt)
+    return Elementwise(name, numpy, wgsl, cost=cost, typed_like=np.cbrt)
