@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from webtensor.compiler.gpu_types import nbytes
-from webtensor.graph.dtypes import HostArray, stored_dtype
+from webtensor.graph.dtypes import HostArray, from_device, stored_dtype
 from webtensor.graph.node import Node
 from webtensor.runtime import devices
 from webtensor.runtime.gpu import Gpu
@@ -20,7 +20,7 @@ class Download:
         self._nodes = nodes
         self._checks = dict.fromkeys([*checks, *(c for node in nodes for c in node.buffer.checks)])
         self._flags = {check: check.flag for check in self._checks if check.flag}
-        self.parts: list[tuple[Buffer, int]] = [(node.buffer, nbytes(node)) for node in nodes]
+        self.parts: list[tuple[Buffer, int]] = [(node.buffer, _padded(node)) for node in nodes]
         self.parts += [(flag, _FLAG_BYTES) for flag in self._flags.values()]
 
     def record_checks(self, data: HostArray) -> None:
@@ -36,8 +36,10 @@ class Download:
         values, start = [], 0
         for node in self._nodes:
             stored = data[start : start + nbytes(node)].view(stored_dtype(node.dtype))
-            values.append(stored.reshape(node.shape).astype(node.dtype, copy=len(self._nodes) > 1))
-            start += nbytes(node)
+            value = from_device(stored.reshape(node.shape), node.dtype)
+            # One value must not keep the memory of the others alive.
+            values.append(value.copy() if len(self._nodes) > 1 else value)
+            start += _padded(node)
         return values
 
 
@@ -46,8 +48,8 @@ def to_host(nodes: Collection[Node]) -> None:
     waiting = list(nodes)
     while waiting:
         gpu, batch = devices.open_gpu(), [waiting.pop()]
-        room = gpu.target.max_bytes - nbytes(batch[0])
-        while waiting and (room := room - nbytes(waiting[-1])) >= 0:
+        room = gpu.target.max_bytes - _padded(batch[0])
+        while waiting and (room := room - _padded(waiting[-1])) >= 0:
             batch.append(waiting.pop())
         download = Download(batch)
         for node, value in zip(batch, download.values(gpu.read(download.parts)), strict=True):
@@ -62,3 +64,8 @@ def limit_checks(gpu: Gpu, nodes: list[Node]) -> None:
             if download.parts:
                 download.record_checks(gpu.read(download.parts))
             node.buffer.checks = tuple(check for check in node.buffer.checks if check.failed)[:1]
+
+
+def _padded(node: Node) -> int:
+    """Copies are made in whole words."""
+    return -(-nbytes(node) // 4) * 4

@@ -8,7 +8,7 @@ from webtensor.compiler.gpu_types import nbytes
 from webtensor.compiler.program import TooLargeError
 from webtensor.graph.dtypes import gpu_type
 from webtensor.graph.node import Node, pending
-from webtensor.runtime import LOCK, devices, downloads
+from webtensor.runtime import LOCK, devices, downloads, readers
 from webtensor.runtime.placement import count_fallbacks, place
 
 
@@ -50,6 +50,9 @@ def _evaluate(roots: list[Node], max_bytes: int | None) -> None:
 def _stages(roots: list[Node], max_bytes: int | None) -> list[tuple[bool, list[Node]]]:
     """For each turn of the CPU or the GPU, the nodes that are needed after it."""
     nodes = pending(roots)
+    if due := readers.due(nodes):
+        roots = [*roots, *due]
+        nodes = pending(roots)
     sides = place(nodes, max_bytes)
     if all(sides) or not any(sides):
         return [(sides[0], list(roots))]

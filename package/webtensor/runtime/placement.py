@@ -3,11 +3,12 @@
 import sys
 
 from webtensor.compiler.gpu_types import nbytes
-from webtensor.graph.dtypes import gpu_type
+from webtensor.graph.dtypes import DEFAULTS, INT32, gpu_type
 from webtensor.graph.elementwise import Cast
 from webtensor.graph.matmul import Matmul
 from webtensor.graph.movement import Strided
 from webtensor.graph.node import Node
+from webtensor.graph.primitive import Primitive
 from webtensor.runtime import devices
 from webtensor.runtime.fallbacks import count_fallback, warn_once
 from webtensor.runtime.gpu import Gpu
@@ -64,13 +65,20 @@ def _obstacle(node: Node) -> str:
     if _runs_on_gpu(node):
         limit = devices.open_gpu().target.max_bytes
         return f"an array is larger than the {limit:,} bytes that this GPU can bind"
+    assert node.op is not None
+    if _has_no_kernel(node.op, len(node.inputs)):
+        return "only NumPy implements it"
     dtypes = [each.dtype for each in (*node.inputs, node)]
     for dtype in dtypes:
         if gpu_type(dtype) is None:
-            remedy = {"f": "float32", "i": "int32", "u": "uint32"}.get(dtype.kind)
-            advice = f"; convert with .astype(wt.{remedy})" if remedy else ""
-            return f"the GPU has no {dtype}{advice}"
+            return f"the GPU has no {dtype}; convert with .astype(wt.{DEFAULTS[dtype.kind]})"
     return f"no kernel takes {' with '.join(map(str, dtypes[:-1]))}"
+
+
+def _has_no_kernel(op: Primitive, arity: int) -> bool:
+    if isinstance(op, Cast) or not arity:  # Their result's dtype is part of the operation.
+        return False
+    return not any(op.runs_on_gpu(*[dtype] * arity) for dtype in (*DEFAULTS.values(), INT32))
 
 
 def _gpu_is_faster(nodes: list[Node]) -> bool:
