@@ -164,7 +164,7 @@ def test_empty_arrays(device):
         (TypeError, lambda xp: xp.fft.rfft(xp.ones(4, "complex64"))),
         (IndexError, lambda xp: xp.fft.fft(xp.ones(()))),
         (IndexError, lambda xp: xp.fft.fft2(xp.ones(4))),
-        (IndexError, lambda xp: xp.fft.rfftn(xp.ones(4), axes=())),
+        (IndexError, lambda xp: xp.fft.irfftn(xp.ones(4), axes=())),
     ],
 )
 def test_mistakes_raise_what_numpy_raises(error, call):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from webtensor.compiler.builder import Builder, Launch
-from webtensor.compiler.expression import Expr, Result, cost, reads, whole
-from webtensor.compiler.kernels.splitting import ceil_div
+from webtensor.compiler.expression import Expr, cost, reads, whole
+from webtensor.compiler.kernels.splitting import ceil_div, into, scratch
 from webtensor.compiler.program import Target
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant, declare
@@ -118,13 +118,10 @@ def _launch_chirp(task: Task, op: Chirp) -> Launch:
 def _in_two(task: Task, core: Node, op: Fft, done: int) -> tuple[Task, Task]:
     """The task, storing spectra of `done` points, and a task that goes on from them."""
     shape = (*core.shape[: op.axis], op.length, *core.shape[op.axis + 1 :])
-    partial = Node(None, (), shape, COMPLEX64, "auto")
+    partial = scratch(shape, COMPLEX64)
     remainder = _Remainder(op.axis, op.length, op.inverse, op.real, op.scale, done)
     ending = Node(remainder, (partial,), core.shape, core.dtype, "auto")
-    return (
-        replace(task, targets=[whole(partial)], values=[Result(COMPLEX64)], overwrites=None),
-        replace(task, core=ending, operands=(whole(partial),)),
-    )
+    return into(task, partial), replace(task, core=ending, operands=(whole(partial),))
 
 
 def _is_long(code: Sequence[Expr]) -> bool:
