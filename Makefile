@@ -9,7 +9,7 @@ SUITES := test-browser test-deno test-desktop test-default-limits
 # The make that macOS ships cannot keep parallel output apart.
 TWO_AT_A_TIME := --jobs=2 $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: lab setup test lint bench pins system-packages $(SUITES)
+.PHONY: lab setup test lint bench docs pins system-packages $(SUITES)
 
 # Builds the JupyterLite site and serves it. For example: make lab ARGS="--port 8888"
 lab: .venv/lab.stamp
@@ -22,6 +22,10 @@ test: lint system-packages setup
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites docs/functions.md, by calling every public function on the GPU.
+docs: .venv/lab.stamp
+	$(BIN)/python docs/list_functions.py
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check

@@ -157,6 +157,12 @@ def test_a_mistake_raises_numpys_error_and_is_no_fallback(gpu):
     assert_equal(x, [0, 0, 0])
 
 
+def test_an_error_found_on_the_gpu_is_not_lost_by_trying_numpy(gpu):
+    x = wt.asarray([1, 2]) ** (wt.asarray([1, 2]) - 2)
+    with pytest.raises(ValueError, match="negative integer powers"):
+        np.unique(x)
+
+
 def test_saving_and_numpys_assertions_do_not_warn(gpu):
     x, host = whole(3, 4)
     np.save(file := io.BytesIO(), x)

@@ -30,6 +30,8 @@ def attach(namespace: ModuleType) -> None:
         "__array_ufunc__": overrides.array_ufunc,
         "__dlpack__": dlpack.export,
         "__dlpack_device__": dlpack.export_device,
+        # Without this, matplotlib takes a matrix's rows as its data sets, and not its columns.
+        "to_numpy": Array.numpy,
     }
     for name, member in (members | missing.array_members()).items():
         setattr(Array, name, member)

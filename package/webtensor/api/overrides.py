@@ -17,10 +17,10 @@ _Function = Callable[..., Any]
 
 #: These change their first argument.
 _IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
-#: These only deliver values to the host, so there is no work for a GPU to miss.
-_EXPORTS = {
-    np.array2string, np.array_repr, np.array_str, np.save, np.savetxt, np.savez,
-    np.savez_compressed,
+#: These compute nothing, so no work misses the GPU. matplotlib broadcasts its data with None.
+_READS = {
+    np.array2string, np.array_repr, np.array_str, np.broadcast_arrays, np.save, np.savetxt,
+    np.savez, np.savez_compressed,
 }  # fmt: skip
 _UFUNC_DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True}
 
@@ -97,7 +97,7 @@ def _on_numpy(call: _Call, reason: str) -> Any:
         host.flags.writeable = key in written and arrays[key]._writeable
     options = {name: _replaced(value, hosts) for name, value in call.options.items()}
     result = call.function(*_replaced(call.args, hosts), **options)
-    belongs_on_host = call.function in _EXPORTS or isinstance(call.changed, np.ndarray)
+    belongs_on_host = call.function in _READS or isinstance(call.changed, np.ndarray)
     if not belongs_on_host and any(devices.is_gpu(x.device) for x in arrays.values()):
         count_fallback(f"numpy.{call.name}", reason)
     for key in written:
