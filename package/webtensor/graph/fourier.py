@@ -29,7 +29,6 @@ class Fft(Composite):
     scale: float = 1.0
 
     name = "fft"
-    family = "fft"
 
     @property
     def outputs(self) -> int:
@@ -107,7 +106,6 @@ class Chirp(Primitive):
     inverse: bool
 
     name = "chirp"
-    family = "fft"
 
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
         return (self.size,), COMPLEX64

@@ -5,6 +5,7 @@ from importlib import import_module
 
 from webtensor.compiler.builder import Launch
 from webtensor.compiler.kernels.elementwise import launch_map
+from webtensor.compiler.kernels.fft import launch_fft
 from webtensor.compiler.kernels.matmul import launch_matmul
 from webtensor.compiler.kernels.reduce import launch_reduce
 from webtensor.compiler.kernels.scan import launch_scan
@@ -16,7 +17,8 @@ from webtensor.compiler.program import Target
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant, choose_map, choose_variant
 
-_FAMILIES: dict[str, Callable[[Task, Variant], Sequence[Launch | Task | None]]] = {
+_FAMILIES: dict[str, Callable[[Task, Variant], list[Launch | Task]]] = {
+    "fft": launch_fft,
     "map": launch_map,
     "matmul": launch_matmul,
     "reduce": launch_reduce,
@@ -33,9 +35,7 @@ def launches(task: Task, target: Target) -> list[Launch]:
     size = task.targets[0].view.size
     variant = choose_variant(task.core, target) if task.core else choose_map(size, target)
     assert variant is not None
-    family = variant.name.partition("/")[0]
-    launch = _FAMILIES.get(family) or import_module(f"{__name__}.{family}").launch
     done: list[Launch] = []
-    for step in filter(None, launch(task, variant)):
+    for step in _FAMILIES[variant.name.partition("/")[0]](task, variant):
         done += launches(step, target) if isinstance(step, Task) else [step]
     return done

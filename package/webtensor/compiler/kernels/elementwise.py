@@ -7,7 +7,7 @@ from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant
 
 
-def launch_map(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
+def launch_map(task: Task, variant: Variant) -> list[Launch | Task]:
     view = task.targets[0].view
     axes = range(len(view.shape))
     width = Layout([*task.reads(), *task.targets], axes).width(may_overrun=not task.overwrites)
@@ -15,4 +15,4 @@ def launch_map(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     builder.sink({"element": axes}, "element", width)
     jobs = ceil_div(view.size, width)
     builder.parameters(jobs=jobs)
-    return builder.launch(variant, ceil_div(jobs, variant("workgroup") * variant("run"))), None
+    return [builder.launch(variant, ceil_div(jobs, variant("workgroup") * variant("run")))]

@@ -11,22 +11,12 @@ import numpy as np
 from webtensor.compiler.builder import Builder, Launch
 from webtensor.compiler.expression import Expr, cost, reads, whole
 from webtensor.compiler.kernels.splitting import ceil_div, into, scratch
-from webtensor.compiler.program import Target
 from webtensor.compiler.task import Task
-from webtensor.compiler.variants import Variant, declare
+from webtensor.compiler.variants import REGISTER_POINTS, Variant
 from webtensor.graph.dtypes import COMPLEX64
 from webtensor.graph.fourier import Chirp, Fft
 from webtensor.graph.node import Node
 
-# `near` is the largest radix for a transform whose points lie close together, and `far` for any
-# other. There a workgroup must hold 8 butterflies to load whole cache lines, and a CPU prefetches
-# only so many streams.
-TEAM = declare("fft/team", "fft.wgsl", cooperates=True, near=1024, far=256)
-SOLO = declare("fft/solo", "fft.wgsl", cooperates=False, near=32, far=16)
-CHIRP = declare("fft/chirp", "fft_chirp.wgsl", workgroup=256)
-
-#: The most points that one invocation transforms, and so the largest prime factor of a length.
-_REGISTER_POINTS = 32
 #: The points that fill WebGPU's default 16 KiB of workgroup memory.
 _SHARED_POINTS = 2048
 #: The points that fill a CPU's nearest cache.
@@ -48,20 +38,11 @@ class _Butterfly(NamedTuple):
     roots: tuple[tuple[float, float], ...]
 
 
-def choose(core: Node, target: Target) -> Variant | None:
-    if isinstance(core.op, Chirp):
-        return CHIRP
-    assert isinstance(core.op, Fft)
-    if _factors(core.op.length, _REGISTER_POINTS) is None:
-        return None
-    return SOLO if target.software else TEAM
-
-
-def launch(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
+def launch_fft(task: Task, variant: Variant) -> list[Launch | Task]:
     core = task.core
     assert core is not None
     if isinstance(core.op, Chirp):
-        return _launch_chirp(task, core.op), None
+        return [_launch_chirp(task, variant, core.op)]
     assert isinstance(core.op, Fft)
     op, (operand,) = core.op, core.inputs
     first, done = (False, op.done) if isinstance(op, _Remainder) else (True, 1)
@@ -91,7 +72,7 @@ def launch(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     builder.parameters(swap_in=op.inverse and first, swap_out=op.inverse and not rest)
     builder.parameters(scale=_bits(1 if rest else op.scale))
     mirrored = first and op.real and op.inverse
-    return builder.launch(
+    launch = builder.launch(
         variant,
         ceil_div(jobs, teams),
         stages=stages,
@@ -104,15 +85,16 @@ def launch(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
         halved=op.real and not op.inverse and not rest,
         loads_across=team == 1 or inner > 1 or radix < op.length,
         stores_across=team == 1 or inner > 1 or done > 1,
-    ), rest
+    )
+    return [launch, rest] if rest else [launch]
 
 
-def _launch_chirp(task: Task, op: Chirp) -> Launch:
+def _launch_chirp(task: Task, variant: Variant, op: Chirp) -> Launch:
     builder = Builder(task)
     builder.sink({"item": [0]}, "item", 1)
     builder.parameters(size=op.size, length=op.length, inverse=op.inverse)
     builder.parameters(radians=_bits(math.pi / 4 / op.length))
-    return builder.launch(CHIRP, ceil_div(op.size, CHIRP("workgroup")))
+    return builder.launch(variant, ceil_div(op.size, variant("workgroup")))
 
 
 def _in_two(task: Task, core: Node, op: Fft, done: int) -> tuple[Task, Task]:
@@ -152,7 +134,7 @@ def _factors(length: int, largest: int) -> tuple[int, ...] | None:
 @cache
 def _radices(largest: int) -> list[int]:
     """What one or two stages can transform. A prime has to be taken whole, however large."""
-    stage = range(1, _REGISTER_POINTS + 1)
+    stage = range(1, REGISTER_POINTS + 1)
     products = {a * b for a in stage for b in stage if a * b <= largest}
     return sorted((products | {a for a in stage if _middle_factor(a) == 1}) - {1})
 

@@ -11,7 +11,7 @@ from webtensor.compiler.variants import MAX_ITERATIONS, Variant
 from webtensor.graph.reduction import Reduce
 
 
-def launch_matmul(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
+def launch_matmul(task: Task, variant: Variant) -> list[Launch | Task]:
     assert task.core is not None
     shape = task.core.shape
     a, b, batch_rank = _operands(task)
@@ -46,7 +46,7 @@ def launch_matmul(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
         layouts=tuple(layouts),
         ragged=depth % variant("depth") != 0,
     )
-    return launch, rest
+    return [launch, rest] if rest else [launch]
 
 
 def _operands(task: Task) -> tuple[Access, Access, int]:

@@ -27,7 +27,7 @@ from webtensor.graph.reduction import COMBINERS, Reduce
 _LONGEST_RUN = 1024
 
 
-def launch_reduce(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
+def launch_reduce(task: Task, variant: Variant) -> list[Launch | Task]:
     assert task.core is not None and isinstance(task.core.op, Reduce)
     op, (operand,) = task.core.op, task.core.inputs
     ranks = op.name.startswith("arg")
@@ -73,7 +73,7 @@ def launch_reduce(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
         rank=op.name if ranks and operand.dtype != RANKED else None,
         ragged=not across_rows and length % width != 0,
     )
-    return launch, rest
+    return [launch, rest] if rest else [launch]
 
 
 class _Split(NamedTuple):

@@ -17,7 +17,7 @@ from webtensor.compiler.variants import MAX_ITERATIONS, Variant
 from webtensor.graph.softmax import Softmax
 
 
-def launch_softmax(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
+def launch_softmax(task: Task, variant: Variant) -> list[Launch | Task]:
     assert task.core is not None and isinstance(task.core.op, Softmax)
     op, shape = task.core.op, task.core.shape
     axes = {"row": [axis for axis in range(len(shape)) if axis not in op.axes], "item": op.axes}
@@ -38,6 +38,4 @@ def launch_softmax(task: Task, variant: Variant) -> tuple[Launch, Task | None]:
     workgroups = ceil_div(rows, workgroup // team)
     unroll = copies_of_loop(task, task.core.size, ceil_div(steps, team), most=4)
     log = op.name == "log_softmax"
-    return builder.launch(
-        variant, workgroups, log=log, across_rows=across_rows, unroll=unroll
-    ), None
+    return [builder.launch(variant, workgroups, log=log, across_rows=across_rows, unroll=unroll)]
