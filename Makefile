@@ -58,7 +58,8 @@ pins:
 	$(PYTHON) -m venv --clear build/pins
 	build/pins/bin/python -m pip install --quiet --upgrade pip
 	build/pins/bin/python -m pip install --quiet --editable ".[lab]" --group dev
-	build/pins/bin/python -m pip freeze --all --exclude-editable --exclude setuptools > constraints.txt
+	build/pins/bin/python -m pip freeze --all --exclude-editable --exclude setuptools | \
+		sed 's/+cpu$$//' > constraints.txt
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
