@@ -48,13 +48,18 @@ def test_a_fused_value_may_be_larger_than_a_binding(gpu, engine):
     assert_equal(abs(x[:, None] - x).sum(0), abs(a[:, None] - a).sum(0))
 
 
-def test_an_array_past_the_binding_limit_is_a_counted_fallback(engine):
+def test_an_array_past_the_binding_limit_stays_on_the_gpu(engine):
     # On an adapter with a huge limit, WebGPU's default stands in for it.
     engine.target = engine.target._replace(max_bytes=min(engine.target.max_bytes, 128 << 20))
-    length = engine.target.max_bytes // 4 + 1
-    with wt.use("gpu"), wt.profile() as profile:
-        x = wt.asarray(np.ones(length, "float32"))
-        with pytest.warns(wt.FallbackWarning, match="larger than"):
-            assert_equal((x * 2).max() + 1, np.float32(3))
-    assert [each.op for each in profile.fallbacks] == ["multiply", "max"]
-    assert [each.ops for each in profile.dispatches] == [("add",)]
+    rows = engine.target.max_bytes // 4 // 1024 + 1
+    a = np.random.default_rng(0).integers(-4, 5, (rows, 1024), "int8")
+    with wt.use("gpu"):
+        x = wt.asarray(a, "float32") * 2
+        x[-1, 5] = 100
+        a *= 2
+        a[-1, 5] = 100
+        assert_equal(x.argmax(), a.argmax())
+        assert_equal(x.sum(0), a.sum(0, "float32"))
+        assert_equal(x[[0, -1, rows // 2]], a[[0, -1, rows // 2]].astype("float32"))
+        assert_equal(x @ wt.ones(1024), a.sum(1, "float32"))
+        assert np.array_equal(x.numpy(), a)

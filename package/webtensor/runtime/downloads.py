@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
 from webtensor.compiler.gpu_types import nbytes
-from webtensor.graph.dtypes import HostArray, from_device, stored_dtype
+from webtensor.graph.dtypes import HostArray, from_device, host_dtype, stored_dtype
 from webtensor.graph.node import Node
-from webtensor.runtime import devices
+from webtensor.runtime import LOCK, devices
 from webtensor.runtime.gpu import Gpu
 from webtensor.runtime.pool import Buffer, Check
+from webtensor.runtime.shards import Shards
 
 _FLAG_BYTES = 4
 _MAX_UNREAD_CHECKS = 64
@@ -43,9 +46,36 @@ class Download:
         return values
 
 
+def fetch(node: Node) -> HostArray:
+    """A new ndarray of a node that is on the GPU. Shards come one at a time, to bound staging."""
+    if isinstance(node.buffer, Shards):
+        value, places = _places(node)
+        for shard, place in places:
+            place[...] = fetch(shard)
+        return value
+    download = Download([node])
+    return download.values(devices.open_gpu().read(download.parts))[0]
+
+
+async def fetch_async(node: Node) -> HostArray:
+    if isinstance(node.buffer, Shards):
+        value, places = _places(node)
+        for shard, place in places:
+            place[...] = await fetch_async(shard)
+        return value
+    with LOCK:
+        download = Download([node])
+    return download.values(await devices.open_gpu().read_async(download.parts))[0]
+
+
 def to_host(nodes: Collection[Node]) -> None:
     """Gives nodes that are only on the GPU a copy on the host, in as few reads as fit."""
-    waiting = list(nodes)
+    waiting = []
+    for node in nodes:
+        if isinstance(node.buffer, Shards):
+            node.host = fetch(node)
+        else:
+            waiting.append(node)
     while waiting:
         gpu, batch = devices.open_gpu(), [waiting.pop()]
         room = gpu.target.max_bytes - _padded(batch[0])
@@ -64,6 +94,14 @@ def limit_checks(gpu: Gpu, nodes: list[Node]) -> None:
             if download.parts:
                 download.record_checks(gpu.read(download.parts))
             node.buffer.checks = tuple(check for check in node.buffer.checks if check.failed)[:1]
+
+
+def _places(node: Node) -> tuple[HostArray, list[tuple[Node, HostArray]]]:
+    """An empty ndarray for a sharded node, and the part of it that each shard fills."""
+    value = np.empty(node.shape, host_dtype(node.dtype))
+    parts = np.split(value.reshape(-1), node.buffer.starts[1:-1])
+    pairs = zip(node.buffer.nodes, parts, strict=True)
+    return value, [(shard, part.reshape(shard.shape)) for shard, part in pairs]
 
 
 def _padded(node: Node) -> int:

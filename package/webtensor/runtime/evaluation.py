@@ -8,8 +8,9 @@ from webtensor.compiler.gpu_types import nbytes
 from webtensor.compiler.program import TooLargeError
 from webtensor.graph.dtypes import gpu_type
 from webtensor.graph.node import Node, pending
-from webtensor.runtime import LOCK, devices, downloads, readers
+from webtensor.runtime import LOCK, devices, downloads, readers, shards
 from webtensor.runtime.placement import count_fallbacks, place
+from webtensor.runtime.sharding import evaluate_in_shards
 
 
 def evaluate(nodes: Iterable[Node]) -> None:
@@ -21,11 +22,13 @@ def evaluate(nodes: Iterable[Node]) -> None:
 
 
 def send_home(node: Node) -> None:
-    """Uploads an evaluated node that belongs to a GPU, if the GPU can hold it."""
+    """Uploads an evaluated node that belongs to a GPU, if the GPU has its dtype."""
     if node.buffer is None and devices.is_gpu(node.device) and gpu_type(node.dtype):
         with LOCK:
             gpu = devices.open_gpu()
-            if node.shape and 0 < nbytes(node) <= gpu.target.max_bytes:
+            if nbytes(node) > gpu.target.max_bytes:
+                shards.uploaded(node, gpu)
+            elif node.shape and node.size:
                 gpu.upload(node)
 
 
@@ -40,10 +43,11 @@ def moved(node: Node, device: str) -> Node:
 def _evaluate(roots: list[Node], max_bytes: int | None) -> None:
     """A huge value is no obstacle if it is fused away, so `max_bytes` applies only on a retry."""
     for on_gpu, results in _stages(roots, max_bytes):
-        if not on_gpu:
-            _on_cpu(results)
-        elif not _on_gpu(results):
-            _evaluate(results, devices.open_gpu().target.max_bytes if max_bytes is None else 0)
+        if not (on_gpu and _on_gpu(results, in_shards=max_bytes is not None)):
+            if on_gpu and max_bytes is None:
+                _evaluate(results, devices.open_gpu().target.max_bytes)
+            else:
+                _on_cpu(results)
         results.clear()  # So that the next stage may overwrite or free them.
 
 
@@ -76,10 +80,16 @@ def _on_cpu(roots: list[Node]) -> None:
     cpu.run(nodes)
 
 
-def _on_gpu(roots: list[Node]) -> bool:
+def _on_gpu(roots: list[Node], in_shards: bool) -> bool:
+    """False, with nothing submitted, if something does not fit a buffer."""
     gpu = devices.open_gpu()
     try:
-        gpu.evaluate(roots)
+        if in_shards:
+            roots = evaluate_in_shards(roots, gpu)
+        elif max(map(nbytes, roots)) > gpu.target.max_bytes:
+            return False
+        else:
+            gpu.evaluate(roots)
     except TooLargeError:
         return False
     downloads.limit_checks(gpu, roots)

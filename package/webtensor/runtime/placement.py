@@ -12,6 +12,8 @@ from webtensor.graph.primitive import Primitive
 from webtensor.runtime import devices
 from webtensor.runtime.fallbacks import count_fallback, warn_once
 from webtensor.runtime.gpu import Gpu
+from webtensor.runtime.sharding import can_shard
+from webtensor.runtime.shards import Join
 
 _IN_BROWSER = sys.platform == "emscripten"
 
@@ -22,7 +24,7 @@ _WORTH_A_SOFTWARE_MATMUL = 1 << 26
 
 
 def place(nodes: list[Node], max_bytes: int | None = None) -> list[bool]:
-    """For each node, whether it runs on the GPU. With `max_bytes`, larger values stay off it."""
+    """For each node, whether it runs on the GPU. Past `max_bytes`, it has to work in shards."""
     names = {node.device for node in nodes}
     if not any(map(devices.is_gpu, names)) and not ("auto" in names and _gpu_is_faster(nodes)):
         return [False] * len(nodes)
@@ -38,7 +40,7 @@ def count_fallbacks(nodes: list[Node]) -> None:
         if node.op is None or not devices.is_gpu(node.device):
             continue
         arrives = isinstance(node.op, Cast) and not gpu_type(node.inputs[0].dtype)
-        if not (arrives or isinstance(node.op, Strided)):
+        if not (arrives or isinstance(node.op, Strided | Join)):
             count_fallback(node.op.name, _obstacle(node))
 
 
@@ -56,7 +58,8 @@ def explain_auto(found: Gpu | str) -> str:
 
 def _runs_on_gpu(node: Node, max_bytes: int | None = None) -> bool:
     assert node.op is not None
-    if max_bytes is not None and max(map(nbytes, (node, *node.inputs))) > max_bytes:
+    oversize = max_bytes is not None and max(map(nbytes, (node, *node.inputs))) > max_bytes
+    if oversize and not can_shard(node.op):
         return False
     return node.op.runs_on_gpu(*[operand.dtype for operand in node.inputs])
 

@@ -7,7 +7,7 @@ from webtensor.graph.movement import strided
 from webtensor.graph.node import Node
 from webtensor.graph.view import View, contiguous
 from webtensor.runtime import LOCK, devices
-from webtensor.runtime.downloads import Download
+from webtensor.runtime.downloads import fetch, fetch_async
 from webtensor.runtime.evaluation import evaluate
 
 #: A node up to this size stays on the host once read, so reading it piece by piece waits once.
@@ -19,8 +19,7 @@ def read(node: Node, view: View) -> HostArray:
         node, view = _source(node, view)
         if node.host is not None:
             return _copy(node, view)
-        download = Download([node])
-        return _received(node, view, *download.values(devices.open_gpu().read(download.parts)))
+        return _received(node, view, fetch(node))
 
 
 async def read_async(node: Node, view: View) -> HostArray:
@@ -28,9 +27,7 @@ async def read_async(node: Node, view: View) -> HostArray:
         node, view = _source(node, view)
         if node.host is not None:
             return _copy(node, view)
-        download = Download([node])
-    data = await devices.open_gpu().read_async(download.parts)
-    return _received(node, view, *download.values(data))
+    return _received(node, view, await fetch_async(node))
 
 
 def can_read(node: Node) -> bool:

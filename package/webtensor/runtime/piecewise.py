@@ -1,0 +1,207 @@
+"""How each primitive computes one box of its result, from windows onto oversize operands.
+
+Where an operand has to be cut, the results for its halves are concatenated, or combined if the cut
+is across an axis that the operation consumes.
+"""
+
+from collections.abc import Callable
+
+from webtensor.graph import functions
+from webtensor.graph.dtypes import BOOL, INT64, widened
+from webtensor.graph.elementwise import cast, elementwise, where
+from webtensor.graph.matmul import Matmul
+from webtensor.graph.movement import (
+    Blank,
+    Concatenate,
+    Gather,
+    Iota,
+    Strided,
+    iota,
+    reshaped,
+    update,
+)
+from webtensor.graph.node import Node, apply
+from webtensor.graph.primitive import Elementwise
+from webtensor.graph.reduction import Reduce, Reduction
+from webtensor.graph.require import Require
+from webtensor.graph.view import View, contiguous
+from webtensor.runtime.shards import Box, Shards, crop, halves, joined, tiles
+from webtensor.runtime.windows import Windows
+
+_COMBINERS = {
+    "sum": functions.add,
+    "prod": functions.multiply,
+    "max": functions.maximum,
+    "min": functions.minimum,
+    "any": functions.logical_or,
+    "all": functions.logical_and,
+}
+
+
+def updated(windows: Windows, base: Node, view: View, value: Node) -> Shards:
+    """The shards that a write does not reach are shared with its base."""
+    shards = Shards(windows.shards(base).nodes)
+    pieces = [(view, contiguous(value.shape).broadcast_to(view.shape))]
+    while pieces:
+        target, source = pieces.pop()
+        if cut := shards.cut(target) or windows.cut(value, source):
+            pieces += zip(halves(target, cut), halves(source, cut), strict=True)
+        else:
+            number, within = shards.locate(target)
+            piece = windows.window(value, source)
+            shards.nodes[number] = update(shards.nodes[number], within, piece)
+    return shards
+
+
+def scattered(windows: Windows, node: Node) -> Shards:
+    """Every shard is offered every value, in order, and skips those that are not its own."""
+    assert node.op is not None
+    base, *operands = node.inputs
+    shards = Shards(windows.shards(base).nodes if windows.is_oversize(base) else [base])
+    whole = contiguous(operands[0].shape)
+    for box in tiles(whole.shape, windows.max_bytes):
+        offsets, values = (windows.window(x, crop(whole, box)) for x in operands)
+        for number, shard in enumerate(shards.nodes):
+            within = elementwise(functions.subtract, offsets, shards.starts[number])
+            within = where(elementwise(functions.less, within, shard.size), within, -1)
+            shards.nodes[number] = apply(node.op, shard, within, values)
+    return shards
+
+
+def _blank(_: Windows, node: Node, box: Box) -> Node:
+    return apply(Blank(tuple(map(len, box)), node.dtype))
+
+
+def _iota(_: Windows, node: Node, box: Box) -> Node:
+    return elementwise(functions.add, iota(len(box[0])), box[0].start)
+
+
+def _concatenate(windows: Windows, node: Node, box: Box) -> Node:
+    assert isinstance(node.op, Concatenate)
+    axis, pieces = node.op.axis, []
+    start, stop = box[axis].start, box[axis].stop
+    for part in node.inputs:
+        if shared := range(max(start, 0), min(stop, part.shape[axis])):
+            view = crop(contiguous(part.shape), (*box[:axis], shared, *box[axis + 1 :]))
+            pieces.append(windows.window(part, view))
+        start, stop = start - part.shape[axis], stop - part.shape[axis]
+    return joined(pieces, axis)
+
+
+def _gather(windows: Windows, node: Node, box: Box) -> Node:
+    assert isinstance(node.op, Gather)
+    op, (source, indices) = node.op, node.inputs
+    axis, after = node.op.axis, node.op.axis + indices.ndim
+    length = source.shape[axis]
+    chosen = windows.window(indices, crop(contiguous(indices.shape), box[axis:after]))
+    view = crop(contiguous(source.shape), (*box[:axis], range(length), *box[after:]))
+    if not windows.cut(source, view):
+        return apply(op, windows.window(source, view), chosen)
+    chosen = chosen if length < 1 << 31 else cast(chosen, INT64)
+    from_end = elementwise(functions.add, chosen, length)
+    position = where(elementwise(functions.less, chosen, 0), from_end, chosen)
+    spread = reshaped(position, (*position.shape, *(1 for _ in box[after:])))
+
+    def take(view: View, start: int) -> Node:
+        cut = windows.cut(source, view)
+        if cut is None:
+            within = elementwise(functions.maximum, position, start)
+            within = elementwise(functions.subtract, within, start)
+            within = elementwise(functions.minimum, within, view.shape[axis] - 1)
+            return apply(op, windows.window(source, view), within)
+        (across, middle), (first, second) = cut, halves(view, cut)
+        if across == axis:
+            early = elementwise(functions.less, spread, start + middle)
+            return where(early, take(first, start), take(second, start + middle))
+        parts = [take(first, start), take(second, start)]
+        return joined(parts, across if across < axis else across + indices.ndim - 1)
+
+    return take(view, 0)
+
+
+def _reduce(windows: Windows, node: Node, box: Box) -> Node:
+    assert isinstance(node.op, Reduce)
+    op, (x,) = node.op, node.inputs
+    kept = iter(box if not op.keepdims else [r for i, r in enumerate(box) if i not in op.axes])
+    ranges = [range(n) if axis in op.axes else next(kept) for axis, n in enumerate(x.shape)]
+    view = crop(contiguous(x.shape), ranges)
+
+    def fold(view: View) -> Node:
+        cut = windows.cut(x, view)
+        if cut is None:
+            return apply(Reduce(op.name, op.axes, True), _wide(windows.window(x, view)))
+        parts = [fold(half) for half in halves(view, cut)]
+        return apply(_COMBINERS[op.name], *parts) if cut[0] in op.axes else joined(parts, cut[0])
+
+    if op.name in _COMBINERS:
+        result = cast(fold(view), node.dtype)
+    elif len(op.axes) == 1:
+        _, result = _extreme(windows, op.name, x, view, op.axes[0])
+    else:
+        _, result = _extreme(windows, op.name, x, contiguous((x.size,)), 0)
+    return reshaped(result, tuple(map(len, box)))
+
+
+def _extreme(
+    windows: Windows, name: Reduction, x: Node, view: View, axis: int
+) -> tuple[Node, Node]:
+    """The extreme values along an axis, and the position of the first of each."""
+    extreme: Reduction = "max" if name == "argmax" else "min"
+    cut = windows.cut(x, view)
+    if cut is None:
+        part = windows.window(x, view)
+        return apply(Reduce(extreme, (axis,), True), part), apply(Reduce(name, (axis,), True), part)
+    (a, i), (b, j) = [_extreme(windows, name, x, half, axis) for half in halves(view, cut)]
+    if cut[0] != axis:
+        return joined([a, b], cut[0]), joined([i, j], cut[0])
+    best = apply(_COMBINERS[extreme], a, b)
+    is_nan = apply(functions.not_equal, a, a)
+    first_wins = apply(functions.logical_or, apply(functions.equal, a, best), is_nan)
+    return best, where(first_wins, i, elementwise(functions.add, j, cut[1]))
+
+
+def _matmul(windows: Windows, node: Node, box: Box) -> Node:
+    """Both operands are viewed along (*batch, row, depth, column), with length 1 where absent."""
+    a, b = node.inputs
+    row = max(a.ndim, b.ndim, 2) - 2
+    depth, column = row + 1, row + 2
+    rows = box[row] if a.ndim > 1 else range(1)
+    columns = box[-1] if b.ndim > 1 else range(1)
+    ranges = (*box[:row], rows, range(a.shape[-1]), columns)
+    a_shape = (*a.shape, 1)
+    b_shape = (*b.shape[:-2], 1, *b.shape[-2:]) if b.ndim > 1 else (*b.shape, 1)
+    a_axes = [*range(row - max(a.ndim - 2, 0), row), row, depth]
+    b_axes = [*range(row - max(b.ndim - 2, 0), row), depth, column]
+
+    def product(left: View, right: View) -> Node:
+        cut = windows.cut(a, left) or windows.cut(b, right)
+        if cut is None:
+            first = _wide(windows.window(a, left.pick(a_axes)))
+            return apply(Matmul(), first, _wide(windows.window(b, right.pick(b_axes))))
+        pairs = zip(halves(left, cut), halves(right, cut), strict=True)
+        parts = [product(*pair) for pair in pairs]
+        if cut[0] == depth:
+            return apply(_COMBINERS["any" if a.dtype == BOOL else "sum"], *parts)
+        return joined(parts, min(cut[0], depth))
+
+    padded = ((1,) * (column + 1 - len(shape)) + shape for shape in (a_shape, b_shape))
+    result = product(*(crop(contiguous(shape), ranges) for shape in padded))
+    return reshaped(cast(result, node.dtype), tuple(map(len, box)))
+
+
+def _wide(node: Node) -> Node:
+    """Partial results of 8- and 16-bit operands must not be rounded."""
+    return cast(node, widened(node.dtype))
+
+
+RULES: dict[type, Callable[[Windows, Node, Box], Node]] = {
+    Elementwise: Windows.tile,
+    Require: Windows.tile,
+    Strided: Windows.tile,
+    Blank: _blank,
+    Iota: _iota,
+    Concatenate: _concatenate,
+    Gather: _gather,
+    Reduce: _reduce,
+    Matmul: _matmul,
+}
