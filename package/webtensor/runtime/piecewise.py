@@ -5,6 +5,7 @@ is across an axis that the operation consumes.
 """
 
 from collections.abc import Callable
+from math import prod
 
 from webtensor.graph import functions
 from webtensor.graph.dtypes import BOOL, INT64, widened
@@ -22,10 +23,10 @@ from webtensor.graph.movement import (
 )
 from webtensor.graph.node import Node, apply
 from webtensor.graph.primitive import Elementwise
-from webtensor.graph.reduction import Reduce, Reduction
+from webtensor.graph.reduction import Reduce
 from webtensor.graph.require import Require
 from webtensor.graph.view import View, contiguous
-from webtensor.runtime.shards import Box, Shards, crop, halves, joined, tiles
+from webtensor.runtime.shards import Box, Shards, crop, cut_between_tiles, halves, joined, tiles
 from webtensor.runtime.windows import Windows
 
 _COMBINERS = {
@@ -135,29 +136,29 @@ def _reduce(windows: Windows, node: Node, box: Box) -> Node:
 
     if op.name in _COMBINERS:
         result = cast(fold(view), node.dtype)
-    elif len(op.axes) == 1:
-        _, result = _extreme(windows, op.name, x, view, op.axes[0])
     else:
-        _, result = _extreme(windows, op.name, x, contiguous((x.size,)), 0)
+        _, result = _extreme(windows, Reduce(op.name, op.axes, True), x, view)
     return reshaped(result, tuple(map(len, box)))
 
 
-def _extreme(
-    windows: Windows, name: Reduction, x: Node, view: View, axis: int
-) -> tuple[Node, Node]:
-    """The extreme values along an axis, and the position of the first of each."""
-    extreme: Reduction = "max" if name == "argmax" else "min"
+def _extreme(windows: Windows, op: Reduce, x: Node, view: View) -> tuple[Node, Node]:
+    """The extreme values of an argmax or argmin, and the position of the first of each."""
+    extreme = Reduce("max" if op.name == "argmax" else "min", op.axes, True)
     cut = windows.cut(x, view)
+    if cut and len(op.axes) > 1 and prod(view.shape[: cut[0]]) > 1:
+        # Positions are counted in C order, so one half must come wholly before the other.
+        cut = cut_between_tiles(view.shape, windows.max_bytes)
     if cut is None:
         part = windows.window(x, view)
-        return apply(Reduce(extreme, (axis,), True), part), apply(Reduce(name, (axis,), True), part)
-    (a, i), (b, j) = [_extreme(windows, name, x, half, axis) for half in halves(view, cut)]
-    if cut[0] != axis:
+        return apply(extreme, part), apply(op, part)
+    first, second = halves(view, cut)
+    (a, i), (b, j) = _extreme(windows, op, x, first), _extreme(windows, op, x, second)
+    if cut[0] not in op.axes:
         return joined([a, b], cut[0]), joined([i, j], cut[0])
-    best = apply(_COMBINERS[extreme], a, b)
+    best = apply(_COMBINERS[extreme.name], a, b)
     is_nan = apply(functions.not_equal, a, a)
     first_wins = apply(functions.logical_or, apply(functions.equal, a, best), is_nan)
-    return best, where(first_wins, i, elementwise(functions.add, j, cut[1]))
+    return best, where(first_wins, i, elementwise(functions.add, j, op.length(first.shape)))
 
 
 def _matmul(windows: Windows, node: Node, box: Box) -> Node:

@@ -92,7 +92,7 @@ def uploaded(node: Node, gpu: Gpu) -> Shards:
     return stored
 
 
-def tile_shape(shape: Shape, max_bytes: int) -> Shape:
+def _tile_shape(shape: Shape, max_bytes: int) -> Shape:
     """As many whole rows as fit in any dtype, so that arrays of one shape are divided alike."""
     lengths, room = [], max_bytes // _WIDEST_ITEM
     for length in reversed(shape):
@@ -105,9 +105,16 @@ def tiles(shape: Shape, max_bytes: int) -> list[Box]:
     """The box of each shard, in order."""
     edges = [
         [range(start, min(start + step, length)) for start in range(0, length, step)]
-        for length, step in zip(shape, tile_shape(shape, max_bytes), strict=True)
+        for length, step in zip(shape, _tile_shape(shape, max_bytes), strict=True)
     ]
     return list(product(*edges))
+
+
+def cut_between_tiles(shape: Shape, max_bytes: int) -> Cut | None:
+    for axis, step in enumerate(_tile_shape(shape, max_bytes)):
+        if step < shape[axis]:
+            return axis, max(shape[axis] // step // 2, 1) * step
+    return None
 
 
 def crop(view: View, box: Box) -> View:

@@ -19,10 +19,10 @@ from webtensor.runtime.shards import (
     Cut,
     Shards,
     crop,
+    cut_between_tiles,
     halves,
     joined,
     span,
-    tile_shape,
     tiles,
     uploaded,
 )
@@ -99,10 +99,7 @@ class Windows:
         stored = self.is_oversize(node) and self._through(node, view) is None
         if stored and not _overlaps(view) and (cut := self.shards(node).cut(view)):
             return cut
-        for axis, step in enumerate(tile_shape(view.shape, self.max_bytes)):
-            if step < view.shape[axis]:
-                return axis, max(view.shape[axis] // step // 2, 1) * step
-        return None
+        return cut_between_tiles(view.shape, self.max_bytes)
 
     def assembled(self, shards: Shards, view: View) -> Node:
         if cut := shards.cut(view):
