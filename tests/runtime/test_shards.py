@@ -214,6 +214,15 @@ def test_a_huge_value_beside_an_oversize_array_is_not_stored(engine):
     assert_equal(distances, expected)
 
 
+def test_unnamed_intermediates_are_not_stored(engine):
+    engine.target = engine.target._replace(max_bytes=1 << 18)
+    (x, a), (y, b) = on_device(2048, 256), on_device(256)
+    largest = (abs(x - (x @ y)[:, None]) * 2).max(1)
+    assert peak_of(engine, lambda: wt.eval(largest)) < x.nbytes / 16
+    assert_equal(largest, (abs(a - (a @ b)[:, None]) * 2).max(1))
+    assert_equal((y[:, None] - x[:, 0]).ravel().max(), (b[:, None] - a[:, 0]).max())
+
+
 def test_work_that_was_recorded_earlier_still_runs_afterwards():
     x, a = on_device(40, 30)
     doubled = x * 2

@@ -1,7 +1,8 @@
 """How each primitive computes one box of its result, from windows onto oversize operands.
 
 Where an operand has to be cut, the results for its halves are concatenated, or combined if the cut
-is across an axis that the operation consumes.
+is across an axis that the operation consumes. None of that recursion is in closures: they would
+form reference cycles, and the nodes in those would count as still needed.
 """
 
 from collections.abc import Callable
@@ -91,33 +92,37 @@ def _concatenate(windows: Windows, node: Node, box: Box) -> Node:
 
 def _gather(windows: Windows, node: Node, box: Box) -> Node:
     assert isinstance(node.op, Gather)
-    op, (source, indices) = node.op, node.inputs
+    source, indices = node.inputs
     axis, after = node.op.axis, node.op.axis + indices.ndim
     length = source.shape[axis]
     chosen = windows.window(indices, crop(contiguous(indices.shape), box[axis:after]))
     view = crop(contiguous(source.shape), (*box[:axis], range(length), *box[after:]))
     if not windows.cut(source, view):
-        return apply(op, windows.window(source, view), chosen)
+        return apply(node.op, windows.window(source, view), chosen)
     chosen = chosen if length < 1 << 31 else cast(chosen, INT64)
     from_end = elementwise(functions.add, chosen, length)
     position = where(elementwise(functions.less, chosen, 0), from_end, chosen)
-    spread = reshaped(position, (*position.shape, *(1 for _ in box[after:])))
+    return _take(windows, source, view, axis, position)
 
-    def take(view: View, start: int) -> Node:
-        cut = windows.cut(source, view)
-        if cut is None:
-            within = elementwise(functions.maximum, position, start)
-            within = elementwise(functions.subtract, within, start)
-            within = elementwise(functions.minimum, within, view.shape[axis] - 1)
-            return apply(op, windows.window(source, view), within)
-        (across, middle), (first, second) = cut, halves(view, cut)
-        if across == axis:
-            early = elementwise(functions.less, spread, start + middle)
-            return where(early, take(first, start), take(second, start + middle))
-        parts = [take(first, start), take(second, start)]
-        return joined(parts, across if across < axis else across + indices.ndim - 1)
 
-    return take(view, 0)
+def _take(
+    windows: Windows, source: Node, view: View, axis: int, position: Node, start: int = 0
+) -> Node:
+    """The view begins at `start` on the axis. Positions outside it get its nearest element."""
+    cut = windows.cut(source, view)
+    if cut is None:
+        within = elementwise(functions.maximum, position, start)
+        within = elementwise(functions.subtract, within, start)
+        within = elementwise(functions.minimum, within, view.shape[axis] - 1)
+        return apply(Gather(axis), windows.window(source, view), within)
+    (across, middle), (first, second) = cut, halves(view, cut)
+    boundary = start + middle if across == axis else start
+    before = _take(windows, source, first, axis, position, start)
+    after = _take(windows, source, second, axis, position, boundary)
+    if across != axis:
+        return joined([before, after], across if across < axis else across + position.ndim - 1)
+    spread = reshaped(position, (*position.shape, *(1 for _ in view.shape[axis + 1 :])))
+    return where(elementwise(functions.less, spread, boundary), before, after)
 
 
 def _reduce(windows: Windows, node: Node, box: Box) -> Node:
@@ -126,19 +131,20 @@ def _reduce(windows: Windows, node: Node, box: Box) -> Node:
     kept = iter(box if not op.keepdims else [r for i, r in enumerate(box) if i not in op.axes])
     ranges = [range(n) if axis in op.axes else next(kept) for axis, n in enumerate(x.shape)]
     view = crop(contiguous(x.shape), ranges)
-
-    def fold(view: View) -> Node:
-        cut = windows.cut(x, view)
-        if cut is None:
-            return apply(Reduce(op.name, op.axes, True), _wide(windows.window(x, view)))
-        parts = [fold(half) for half in halves(view, cut)]
-        return apply(_COMBINERS[op.name], *parts) if cut[0] in op.axes else joined(parts, cut[0])
-
+    keeping = Reduce(op.name, op.axes, keepdims=True)
     if op.name in _COMBINERS:
-        result = cast(fold(view), node.dtype)
+        result = cast(_fold(windows, keeping, x, view), node.dtype)
     else:
-        _, result = _extreme(windows, Reduce(op.name, op.axes, True), x, view)
+        _, result = _extreme(windows, keeping, x, view)
     return reshaped(result, tuple(map(len, box)))
+
+
+def _fold(windows: Windows, op: Reduce, x: Node, view: View) -> Node:
+    cut = windows.cut(x, view)
+    if cut is None:
+        return apply(op, _wide(windows.window(x, view)))
+    parts = [_fold(windows, op, x, half) for half in halves(view, cut)]
+    return apply(_COMBINERS[op.name], *parts) if cut[0] in op.axes else joined(parts, cut[0])
 
 
 def _extreme(windows: Windows, op: Reduce, x: Node, view: View) -> tuple[Node, Node]:
@@ -164,30 +170,29 @@ def _extreme(windows: Windows, op: Reduce, x: Node, view: View) -> tuple[Node, N
 def _matmul(windows: Windows, node: Node, box: Box) -> Node:
     """Both operands are viewed along (*batch, row, depth, column), with length 1 where absent."""
     a, b = node.inputs
-    row = max(a.ndim, b.ndim, 2) - 2
-    depth, column = row + 1, row + 2
-    rows = box[row] if a.ndim > 1 else range(1)
+    batch = max(a.ndim, b.ndim, 2) - 2
+    rows = box[batch] if a.ndim > 1 else range(1)
     columns = box[-1] if b.ndim > 1 else range(1)
-    ranges = (*box[:row], rows, range(a.shape[-1]), columns)
-    a_shape = (*a.shape, 1)
-    b_shape = (*b.shape[:-2], 1, *b.shape[-2:]) if b.ndim > 1 else (*b.shape, 1)
-    a_axes = [*range(row - max(a.ndim - 2, 0), row), row, depth]
-    b_axes = [*range(row - max(b.ndim - 2, 0), row), depth, column]
-
-    def product(left: View, right: View) -> Node:
-        cut = windows.cut(a, left) or windows.cut(b, right)
-        if cut is None:
-            first = _wide(windows.window(a, left.pick(a_axes)))
-            return apply(Matmul(), first, _wide(windows.window(b, right.pick(b_axes))))
-        pairs = zip(halves(left, cut), halves(right, cut), strict=True)
-        parts = [product(*pair) for pair in pairs]
-        if cut[0] == depth:
-            return apply(_COMBINERS["any" if a.dtype == BOOL else "sum"], *parts)
-        return joined(parts, min(cut[0], depth))
-
-    padded = ((1,) * (column + 1 - len(shape)) + shape for shape in (a_shape, b_shape))
-    result = product(*(crop(contiguous(shape), ranges) for shape in padded))
+    ranges = (*box[:batch], rows, range(a.shape[-1]), columns)
+    shapes = (*a.shape, 1), (*b.shape[:-2], 1, *b.shape[-2:]) if b.ndim > 1 else (*b.shape, 1)
+    left, right = (crop(contiguous((1,) * (batch + 3 - len(s)) + s), ranges) for s in shapes)
+    result = _product(windows, a, left, b, right)
     return reshaped(cast(result, node.dtype), tuple(map(len, box)))
+
+
+def _product(windows: Windows, a: Node, left: View, b: Node, right: View) -> Node:
+    *batch, row, depth, column = range(len(left.shape))
+    cut = windows.cut(a, left) or windows.cut(b, right)
+    if cut is None:
+        first = windows.window(a, left.pick([*batch, row, depth]))
+        # One matrix for a whole batch stays a matrix, since that has a better kernel.
+        second = windows.window(b, right.pick([*(batch if b.ndim > 2 else ()), depth, column]))
+        return apply(Matmul(), _wide(first), _wide(second))
+    pairs = zip(halves(left, cut), halves(right, cut), strict=True)
+    parts = [_product(windows, a, of_a, b, of_b) for of_a, of_b in pairs]
+    if cut[0] == depth:
+        return apply(_COMBINERS["any" if a.dtype == BOOL else "sum"], *parts)
+    return joined(parts, min(cut[0], depth))
 
 
 def _wide(node: Node) -> Node:
