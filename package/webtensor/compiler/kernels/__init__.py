@@ -1,7 +1,6 @@
 """One module for each kernel family: how a task's work is split among invocations."""
 
-from collections.abc import Callable, Sequence
-from importlib import import_module
+from collections.abc import Callable
 
 from webtensor.compiler.builder import Launch
 from webtensor.compiler.kernels.elementwise import launch_map
