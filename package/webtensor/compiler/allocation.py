@@ -85,8 +85,8 @@ def _assign_slots(
         home = homes.get(node, node)
         if home not in slots:
             size = nbytes(home)
-            # A result would keep a larger slot's spare room for as long as it lives.
-            most = size if home in outliving else float("inf")
+            # A larger slot's spare room is wasted for as long as the value lives.
+            most = size if home in outliving else 4 * size
             if fitting := [room for room, spare in free.items() if spare and size <= room <= most]:
                 slots[home] = free[min(fitting)].pop()
             else:
