@@ -30,6 +30,7 @@ KEYS = [
     "0, :, [True, False, True, True, False]",
     "x > 9",
     "[]",
+    "x[:0, :0, 0] > 0",
     "True",
     "1, False, ..., 2",
 ]

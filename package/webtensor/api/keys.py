@@ -8,6 +8,7 @@ import numpy as np
 from webtensor.api.array import Array, wrap
 from webtensor.api.searching import true_positions, unravel
 from webtensor.graph.dtypes import INT64, HostArray
+from webtensor.graph.movement import constant
 from webtensor.graph.node import leaf
 from webtensor.graph.view import Shape, View, broadcast_shapes
 from webtensor.runtime import devices
@@ -74,13 +75,7 @@ def parse(view: View, key: Any) -> Key:
         arrays.append((entry.reshape(1) if is_mask and not entry.ndim else entry, len(basic)))
         basic += ([slice(None)] * entry.ndim or [None]) if is_mask else [slice(None)]
     view, starts = _select(view, tuple(basic))
-    picks = [Pick(index, *starts[position]) for index, position in arrays]
-    for index, axis, named in picks:
-        if index.dtype.kind == "b" and index.shape != view.shape[axis : axis + index.ndim]:
-            raise IndexError(
-                f"boolean index of shape {index.shape} did not match the indexed array, whose "
-                f"lengths from axis {named} are {view.shape[axis : axis + index.ndim]}"
-            )
+    picks = [_pick(view, index, *starts[position]) for index, position in arrays]
     # NumPy counts integers among the index arrays.
     places = [i for i, entry in enumerate(entries) if isinstance(entry, int | Array)]
     return Key(view, picks, places[-1] - places[0] >= len(places), False)
@@ -116,6 +111,19 @@ def select(key: Key) -> Selection:
     complaint = f"an index is out of bounds for {' or '.join(doubts)}"
     distinct = not shape or (len(key.picks) == 1 and picks[0].named is None)
     return Selection(view, first, indices, shape, valid, complaint, distinct)
+
+
+def _pick(view: View, index: Array, axis: int, named: int) -> Pick:
+    lengths = view.shape[axis : axis + index.ndim]
+    if index.dtype.kind != "b" or index.shape == lengths:
+        return Pick(index, axis, named)
+    if any(given not in (0, length) for given, length in zip(index.shape, lengths, strict=True)):
+        raise IndexError(
+            f"boolean index of shape {index.shape} did not match the indexed array, whose "
+            f"lengths from axis {named} are {lengths}"
+        )
+    # NumPy lets a mask's empty axis stand for one of any length.
+    return Pick(wrap(constant(lengths, np.array(False), index.device)), axis, named)
 
 
 def _without_masks(key: Key) -> tuple[View, list[Pick]]:
