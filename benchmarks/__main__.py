@@ -74,7 +74,7 @@ def measure_memory(hosts: list[str], folder: Path) -> str:
     figures: dict[str, dict[str, float]] = {host: {} for host in hosts}
     for host in hosts:
         command = [*HOSTS[host], "-m", "benchmarks.workers.memory"]
-        for request in ["chain", "loop", "shapes", "lengths"]:
+        for request in ["chain", "loop", "stencil", "shapes", "lengths"]:
             with Worker(host, command, folder) as worker:
                 figures[host] |= worker.ask(request)
         print(f"memory: {host} done", flush=True)

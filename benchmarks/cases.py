@@ -5,25 +5,35 @@ A new case is an entry here. If its operation is new too, each worker needs a li
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+Numbers = NDArray[Any]
 
 M = 1 << 20
 
 
-def softmax(x: Floats) -> Floats:
+def softmax(x: Numbers) -> Numbers:
     exponentials = np.exp(x - x.max(axis=-1, keepdims=True))
     return np.asarray(exponentials / exponentials.sum(axis=-1, keepdims=True))
 
 
-def gelu(x: Floats) -> Floats:
+def gelu(x: Numbers) -> Numbers:
     return np.asarray(x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x * x * x))))
 
 
-REFERENCES: dict[str, Callable[..., Floats]] = {
+def stencil(x: Numbers) -> Numbers:
+    u = x.copy()
+    for _ in range(100):
+        u[1:-1, 1:-1] = 0.2 * (
+            u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+        )
+    return u
+
+
+REFERENCES: dict[str, Callable[..., Numbers]] = {
     "matmul": lambda a, b: a @ b,
     "matmul_transposed": lambda x, w: x @ w.T,
     "softmax": softmax,
@@ -32,6 +42,11 @@ REFERENCES: dict[str, Callable[..., Floats]] = {
     "sum_axis1": lambda x: x.sum(axis=1),
     "gelu": lambda x, a, b: gelu(x * a + b),
     "adds": lambda x, b: x + 1000 * b,
+    "sort": np.sort,
+    "cumsum": np.cumsum,
+    "fft2": np.fft.fft2,
+    "gather": lambda table, rows: table[rows],
+    "stencil": stencil,
 }
 
 
@@ -52,13 +67,23 @@ class Case:
     target: Target
     deno_target: Target | None = None
     max_dispatches: int | None = None
+    #: Of the last input. One of int32 holds row numbers of the first.
+    dtype: str = "float32"
 
-    def inputs(self) -> list[Floats]:
+    def inputs(self) -> list[Numbers]:
         random = np.random.default_rng(0)
-        return [random.standard_normal(shape, dtype=np.float32) for shape in self.shapes]
+        arrays = [random.standard_normal(shape, dtype=np.float32) for shape in self.shapes]
+        if self.dtype == "int32":
+            arrays[-1] = random.integers(len(arrays[0]), size=self.shapes[-1], dtype=np.int32)
+        elif self.dtype == "complex64":
+            arrays[-1] = arrays[-1] + 1j * random.standard_normal(self.shapes[-1], np.float32)
+        return arrays
 
-    def reference(self, inputs: list[Floats]) -> Floats:
-        return np.asarray(REFERENCES[self.operation](*(x.astype(np.float64) for x in inputs)))
+    def reference(self, inputs: list[Numbers]) -> Numbers:
+        """A complex answer has its two parts along a last axis."""
+        wide = (x if x.dtype.kind == "i" else x * np.float64(1) for x in inputs)
+        answer = np.asarray(REFERENCES[self.operation](*wide))
+        return np.stack([answer.real, answer.imag], -1) if answer.dtype.kind == "c" else answer
 
 
 # fmt: off
@@ -75,5 +100,13 @@ CASES = [
     Case("gelu", "`gelu(x*a+b)` on 4M", "gelu", [(4 * M,)] * 3, Target(1), max_dispatches=1),
     Case("adds", "1000 dependent adds on 16", "adds", [(16,)] * 2, Target(1),
          deno_target=Target(2, javascript_only=True)),
+    Case("sort", "sort of 1M", "sort", [(M,)], Target(1.5)),
+    Case("cumsum", "cumsum of 4M", "cumsum", [(4 * M,)], Target(1.5)),
+    Case("fft2", "2-D FFT of 1024²", "fft2", [(1024, 1024)], Target(1.5), dtype="complex64"),
+    Case("gather", "gather of 64K rows of 256", "gather", [(1 << 16, 256), (1 << 16,)], Target(1.5),
+         dtype="int32"),
+    # Two dispatches for each step, and one to copy the input.
+    Case("stencil", "100 stencil steps on 1024²", "stencil", [(1024, 1024)], Target(1.5),
+         max_dispatches=201),
 ]
 # fmt: on

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cases import Case, Floats
+from benchmarks.cases import Case, Numbers
 from benchmarks.install import ROOT
 from benchmarks.process import BenchmarkError, Worker
 
@@ -37,7 +37,7 @@ def common_adapter(adapters: Mapping[str, str]) -> str:
     return max(adapters.values(), key=len)
 
 
-def check_result(who: str, result: Floats, expected: Floats) -> None:
+def check_result(who: str, result: Numbers, expected: Numbers) -> None:
     if result.size != expected.size:
         raise BenchmarkError(f"{who} gave {result.size} values, not {expected.size}")
     # Cancellation leaves some values near zero, with the absolute error of a typical one.
@@ -64,7 +64,7 @@ class Entry:
     form: int
     label: str
     output: Path
-    expected: Floats
+    expected: Numbers
     repetitions: int = 1
     best: float = math.inf
     spent: float = 0
@@ -94,17 +94,19 @@ class Entry:
 def race(
     case: Case, workers: Sequence[Worker], subjects: set[str], rounds: int, folder: Path
 ) -> dict[str, float]:
-    """Each worker's best time for one repetition, in milliseconds."""
+    """Each worker's best time for one repetition, in milliseconds, if it has the operation."""
     arrays = case.inputs()
     expected = case.reference(arrays)
     inputs = []
     for index, array in enumerate(arrays):
-        array.tofile(path := folder / f"input{index}.f32")
-        inputs.append({"path": _relative(path), "shape": array.shape})
+        array.tofile(path := folder / f"input{index}.bin")
+        inputs.append({"path": _relative(path), "shape": array.shape, "dtype": array.dtype.name})
 
     entries = []
     for worker in workers:
         forms = worker.ask("load", operation=case.operation, inputs=inputs, shape=expected.shape)
+        if not forms and worker.name in subjects:
+            raise BenchmarkError(f"{worker.name} has no {case.operation}")
         limit = case.max_dispatches if worker.name in subjects else None
         for form in range(forms):
             label = f"{worker.name} on {case.name}"
@@ -112,7 +114,7 @@ def race(
             entries.append(Entry(worker, form, label, folder / "output.f32", expected))
             entries[-1].size_batch()
 
-    best = {worker.name: math.inf for worker in workers}
+    best = {entry.worker.name: math.inf for entry in entries}
     for done in range(1, rounds + 1):
         for entry in entries:
             entry.time_round()

@@ -17,6 +17,7 @@ MEMORY = [
     ("device_growth", "Growth of device memory over 10,000 iterations, KiB", "0"),
     ("object_growth", "Growth in Python objects over the same", "near 0"),
     ("host_growth", "Growth of the resident process over the same, MiB", "near 0"),
+    ("stencil_growth", "Growth of peak device memory from 300 stencil steps to 1,000, KiB", "0"),
     ("pool_early", "Largest pool in the first 500 of 1,000 random shapes, MiB", "bounded"),
     ("pool_late", "Largest pool in the last 500, MiB", "about the same"),
     ("pipelines", "Pipelines compiled for lengths 1 to 100", "a handful"),
@@ -29,7 +30,8 @@ def verdict(case: Case, subject: str, times: Times, contestants: Sequence[Contes
     peers = [
         times[c.name]
         for c in contestants
-        if c.role == "peer" and (c.needs == "javascript" or not target.javascript_only)
+        if c.role == "peer" and c.name in times
+        if c.needs == "javascript" or not target.javascript_only
     ]
     if not peers:
         return ""
@@ -46,7 +48,7 @@ def speed_table(results: Iterable[tuple[Case, Times]], contestants: Sequence[Con
     rows = (
         [
             case.title,
-            *(figure(times[c.name]) for c in contestants),
+            *(figure(times[c.name]) if c.name in times else "-" for c in contestants),
             _targets(case),
             *(verdict(case, subject, times, contestants) for subject in subjects),
         ]

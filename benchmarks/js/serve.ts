@@ -4,8 +4,22 @@ import { createInterface } from "node:readline";
 import { stdin } from "node:process";
 
 export interface Input {
-  data: Float32Array<ArrayBuffer>;
+  data: Float32Array<ArrayBuffer> | Int32Array<ArrayBuffer>;
   shape: number[];
+}
+
+interface File {
+  path: string;
+  shape: number[];
+  dtype: "float32" | "int32" | "complex64";
+}
+
+/** A complex input becomes two: its real part and its imaginary part. */
+function read({ path, shape, dtype }: File): Input[] {
+  const { buffer } = Deno.readFileSync(path);
+  const data = dtype === "int32" ? new Int32Array(buffer) : new Float32Array(buffer);
+  if (dtype !== "complex64") return [{ data, shape }];
+  return [0, 1].map((part) => ({ data: data.filter((_, i) => i % 2 === part), shape }));
 }
 
 /** Submits one repetition to the GPU and does not wait. */
@@ -14,7 +28,7 @@ export type Step<Tensor> = () => Tensor;
 export interface Library<Tensor> {
   version: string;
   upload(input: Input): Tensor;
-  /** A step for each form of the operation that might be the fastest. */
+  /** A step for each form of the operation that might be the fastest; none if it is absent. */
   steps(operation: string, inputs: Tensor[]): Step<Tensor>[];
   /** Resolves when everything submitted has run. */
   wait(): Promise<unknown>;
@@ -52,11 +66,9 @@ export async function compete<Tensor>(library: Library<Tensor>): Promise<void> {
   const handlers = {
     describe: () => ({ adapter, version: library.version }),
 
-    load(request: { operation: string; inputs: { path: string; shape: number[] }[] }) {
+    load(request: { operation: string; inputs: File[] }) {
       tensors.forEach((tensor) => library.dispose(tensor));
-      tensors = request.inputs.map(({ path, shape }) =>
-        library.upload({ data: new Float32Array(Deno.readFileSync(path).buffer), shape })
-      );
+      tensors = request.inputs.flatMap(read).map((input) => library.upload(input));
       steps = library.steps(request.operation, tensors);
       return steps.length;
     },

@@ -17,7 +17,36 @@ function adds(x: tf.Tensor, b: tf.Tensor): tf.Tensor {
   return x;
 }
 
-const OPERATIONS: Record<string, (...inputs: tf.Tensor[]) => tf.Tensor> = {
+/** The 1022² elements from this corner. */
+function shifted(u: tf.Tensor, top: number, left: number): tf.Tensor {
+  return tf.slice(u, [top, left], [1022, 1022]);
+}
+
+function meanBySlices(u: tf.Tensor): tf.Tensor {
+  const corners = [[1, 1], [0, 1], [2, 1], [1, 0], [1, 2]];
+  return tf.mul(tf.addN(corners.map(([i, j]) => shifted(u, i, j))), 0.2);
+}
+
+function meanByConvolution(u: tf.Tensor): tf.Tensor {
+  const cross = tf.tensor4d([0, 0.2, 0, 0.2, 0.2, 0.2, 0, 0.2, 0], [3, 3, 1, 1]);
+  return tf.squeeze(tf.depthwiseConv2d(tf.expandDims<tf.Tensor3D>(u, 2), cross, 1, "valid"));
+}
+
+function stencil(x: tf.Tensor, mean: (u: tf.Tensor) => tf.Tensor): tf.Tensor {
+  const padded = (inner: tf.Tensor) => tf.pad(inner, [[1, 1], [1, 1]]);
+  const border = tf.sub(x, padded(shifted(x, 1, 1)));
+  let u = tf.clone(x);
+  for (let i = 0; i < 100; i++) {
+    const old = u;
+    u = tf.tidy(() => tf.add(padded(mean(old)), border));
+    old.dispose();
+  }
+  return u;
+}
+
+type Form = (...inputs: tf.Tensor[]) => tf.Tensor;
+
+const OPERATIONS: Record<string, Form | Form[]> = {
   matmul: (a, b) => tf.matMul(a, b),
   matmul_transposed: (x, w) => tf.matMul(x, w, false, true),
   softmax: (x) => tf.softmax(x),
@@ -26,6 +55,13 @@ const OPERATIONS: Record<string, (...inputs: tf.Tensor[]) => tf.Tensor> = {
   sum_axis1: (x) => tf.sum(x, 1),
   gelu: (x, a, b) => gelu(tf.add(tf.mul(x, a), b)),
   adds,
+  // There is no sort, but topk of everything is one.
+  sort: (x) => tf.reverse(tf.topk(x, x.size).values),
+  cumsum: (x) => tf.cumsum(x),
+  // tf.fft sums each output directly, and a fifth of its values miss the tolerance.
+  fft2: [],
+  gather: (table, rows) => tf.gather(table, rows),
+  stencil: [(x) => stencil(x, meanBySlices), (x) => stencil(x, meanByConvolution)],
 };
 
 // Otherwise small tensors stay on the CPU.
@@ -40,7 +76,8 @@ await compete<tf.Tensor>({
     backend.uploadToGPU(tensor.dataId);
     return tensor;
   },
-  steps: (operation, inputs) => [() => tf.tidy(() => OPERATIONS[operation](...inputs))],
+  steps: (operation, inputs) =>
+    [OPERATIONS[operation]].flat().map((form) => () => tf.tidy(() => form(...inputs))),
   wait() {
     // TF.js holds dispatches back until it has a batch of them.
     backend.ensureCommandEncoderReady();

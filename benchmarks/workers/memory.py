@@ -9,6 +9,7 @@ import numpy as np
 
 import webtensor as wt
 from benchmarks.workers.serve import serve
+from benchmarks.workers.webtensor import relax
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -61,6 +62,16 @@ def loop() -> dict[str, float]:
     return {"device_growth": device / KIB, "object_growth": objects, "host_growth": host / MIB}
 
 
+def stencil() -> dict[str, float]:
+    """Nothing is read or evaluated by hand between the steps."""
+    u, peaks = upload(1024, 1024), []
+    for steps in [300, 1000]:
+        relax(u, steps)
+        wt.synchronize(u)
+        peaks.append(wt.memory().peak)
+    return {"stencil_growth": (peaks[1] - peaks[0]) / KIB}
+
+
 def shapes() -> dict[str, float]:
     random = np.random.default_rng(0)
     pooled = []
@@ -84,4 +95,4 @@ def lengths() -> dict[str, float]:
 if __name__ == "__main__":
     warnings.simplefilter("error", wt.FallbackWarning)
     wt.use("webgpu")
-    serve({"chain": chain, "loop": loop, "shapes": shapes, "lengths": lengths})
+    serve({"chain": chain, "loop": loop, "stencil": stencil, "shapes": shapes, "lengths": lengths})

@@ -24,6 +24,31 @@ import onnxruntime_ep_webgpu as provider  # type: ignore[import-not-found]
 
 Step = Callable[[], ort.OrtValue]
 
+TYPES = {"float32": "float", "int32": "int32"}
+
+
+def stencil(mean: str) -> str:
+    """`mean` computes the interior m{i} from u{i}, which is then padded and given its border."""
+    corners = {"centre": (1, 1), "north": (0, 1), "south": (2, 1), "west": (1, 0), "east": (1, 2)}
+    text = " ".join(
+        f"{name} = Constant<value_ints = [0, 0, {top}, {left}]>() "
+        f"{name}_end = Constant<value_ints = [1, 1, {top + 1022}, {left + 1022}]>()"
+        for name, (top, left) in corners.items()
+    )
+    text += (
+        " fifth = Constant<value_float = 0.2>()"
+        " cross = Constant<value = float[1, 1, 3, 3] {0, 0.2, 0, 0.2, 0.2, 0.2, 0, 0.2, 0}>()"
+        " ring = Constant<value_ints = [0, 0, 1, 1, 0, 0, 1, 1]>()"
+        " image = Constant<value_ints = [1, 1, 1024, 1024]>()"
+        " matrix = Constant<value_ints = [1024, 1024]>()"
+        " u0 = Reshape(a, image) inner = Slice(u0, centre, centre_end)"
+        " padded = Pad(inner, ring) border = Sub(u0, padded)"
+    )
+    for i in range(100):
+        text += f" {mean.format(i=i)} p{i} = Pad(m{i}, ring) u{i + 1} = Add(p{i}, border)"
+    return f"{text} y = Reshape(u100, matrix)"
+
+
 # The forms of each operation, in ONNX's text syntax, from the inputs a, b and c to y.
 OPERATIONS = {
     "matmul": ["y = MatMul(a, b)"],
@@ -41,12 +66,30 @@ OPERATIONS = {
         + " ".join(f"t{i + 1} = Add(t{i}, b)" for i in range(1, 999))
         + " y = Add(t999, b)"
     ],
+    "sort": ["k = Constant<value_ints = [1048576]>() y, i = TopK<largest = 0>(a, k)"],
+    "cumsum": [],  # CumSum adds up all that comes before each element: 9e12 additions here.
+    "fft2": [
+        "i = Constant<value_int = 0>() j = Constant<value_int = 1>() "
+        "t = DFT(a, , j) y = DFT(t, , i)"
+    ],
+    "gather": ["y = Gather(a, b)"],
+    "stencil": [
+        stencil("m{i} = Conv(u{i}, cross)"),
+        stencil(
+            "c{i} = Slice(u{i}, centre, centre_end) n{i} = Slice(u{i}, north, north_end) "
+            "s{i} = Slice(u{i}, south, south_end) w{i} = Slice(u{i}, west, west_end) "
+            "e{i} = Slice(u{i}, east, east_end) cn{i} = Add(c{i}, n{i}) sw{i} = Add(s{i}, w{i}) "
+            "f{i} = Add(cn{i}, sw{i}) t{i} = Add(f{i}, e{i}) m{i} = Mul(t{i}, fifth)"
+        ),
+    ],
 }
 
 
-def open_session(body: str, shapes: dict[str, list[int]], capture: bool) -> Any:
-    """A session that runs wholly on WebGPU, or an error. `shapes` ends with the output's."""
-    *inputs, output = (f"float{shape or ''} {name}" for name, shape in shapes.items())
+def open_session(body: str, values: dict[str, Data], capture: bool) -> Any:
+    """A session that runs wholly on WebGPU, or an error. `values` ends with one like the output."""
+    *inputs, output = (
+        f"{TYPES[x.dtype.name]}{list(x.shape) or ''} {name}" for name, x in values.items()
+    )
     header = '<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1]>'
     model = onnx.parser.parse_model(f"{header} g ({', '.join(inputs)}) => ({output}) {{{body}}}")
     device = next(d for d in ort.get_ep_devices() if d.ep_name == provider.get_ep_name())
@@ -54,6 +97,7 @@ def open_session(body: str, shapes: dict[str, list[int]], capture: bool) -> Any:
     options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    options.log_severity_level = 3  # Each form of the stencil leaves some constants unused.
     # Idle CPU threads would spin, and take cores from a software adapter.
     options.intra_op_num_threads = 1
     session = ort.InferenceSession(model.SerializeToString(), options)
@@ -64,20 +108,21 @@ def open_session(body: str, shapes: dict[str, list[int]], capture: bool) -> Any:
     return session
 
 
-def allocate(session: Any, shape: list[int]) -> ort.OrtValue:
-    return session.create_ortvalue_from_shape_and_type(shape, np.float32, "webgpu")
+def allocate(session: Any, like: Data) -> ort.OrtValue:
+    return session.create_ortvalue_from_shape_and_type(list(like.shape), like.dtype.type, "webgpu")
 
 
 def bind(body: str, inputs: list[Data], shape: list[int], capture: bool) -> Step:
-    named = dict(zip("abc", inputs, strict=False))
-    shapes = {name: list(x.shape) for name, x in named.items()} | {"y": shape}
-    session = open_session(body, shapes, capture)
+    # ONNX holds a complex number as two floats along a last axis.
+    real = (x[..., None].view(np.float32) if x.dtype.kind == "c" else x for x in inputs)
+    named, result = dict(zip("abc", real, strict=False)), np.empty(shape, np.float32)
+    session = open_session(body, named | {"y": result}, capture)
     binding = session.io_binding()
     for name, x in named.items():
-        value = allocate(session, shapes[name])
+        value = allocate(session, x)
         value.update_inplace(x)
         binding.bind_ortvalue_input(name, value)
-    output = allocate(session, shape)
+    output = allocate(session, result)
     binding.bind_ortvalue_output("y", output)
 
     def step() -> ort.OrtValue:
@@ -90,16 +135,17 @@ def bind(body: str, inputs: list[Data], shape: list[int], capture: bool) -> Step
 class OnnxRuntime(Library[ort.OrtValue]):
     def __init__(self) -> None:
         ort.register_execution_provider_library("webgpu", provider.get_library_path())
+        one = np.ones(1, np.float32)
         with tempfile.TemporaryFile("w+") as log:
             stderr = os.dup(2)
             os.dup2(log.fileno(), 2)
             try:
-                session = open_session("y = Neg(a)", {"a": [1], "y": [1]}, capture=False)
+                session = open_session("y = Neg(a)", {"a": one, "y": one}, capture=False)
             finally:
                 os.dup2(stderr, 2)
             log.seek(0)
             self.loader_log = log.read()
-        self.fence = allocate(session, [1])
+        self.fence = allocate(session, one)
 
     def describe(self) -> dict[str, str]:
         if sys.platform == "darwin":

@@ -1,6 +1,6 @@
 """The request loop and the stopwatch that every Python contestant shares; js/serve.ts is its twin.
 
-A request is a line of JSON, `[name, arguments]`. Arrays travel as files of raw float32.
+A request is a line of JSON, `[name, arguments]`. Arrays travel as files of raw values.
 """
 
 import gc
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from benchmarks.workers import REPLY
 
 Result = TypeVar("Result")
-Data = NDArray[np.float32]
+Data = NDArray[Any]
 
 
 def serve(handlers: Mapping[str, Callable[..., object]]) -> None:
@@ -37,7 +37,10 @@ class Library(ABC, Generic[Result]):
     def steps(
         self, operation: str, inputs: list[Data], shape: list[int]
     ) -> list[Callable[[], Result]]:
-        """Uploads the inputs, and gives a step for each form that might be the fastest."""
+        """Uploads the inputs, and gives a step for each form that might be the fastest.
+
+        A library that cannot run the operation on the GPU gives none.
+        """
 
     @abstractmethod
     def wait(self, result: Result) -> None:
@@ -60,7 +63,7 @@ class Stopwatch(Generic[Result]):
     def load(self, operation: str, inputs: list[dict[str, Any]], shape: list[int]) -> int:
         self.steps = []
         gc.collect()
-        arrays = [np.fromfile(x["path"], np.float32).reshape(x["shape"]) for x in inputs]
+        arrays = [np.fromfile(x["path"], x["dtype"]).reshape(x["shape"]) for x in inputs]
         self.steps = self.library.steps(operation, arrays, shape)
         return len(self.steps)
 

@@ -27,6 +27,15 @@ def adds(x: Tensor, b: Tensor) -> Tensor:
     return x
 
 
+def stencil(u: Tensor) -> Tensor:
+    """Padding makes a step one kernel, where assigning to a slice of its own operand takes more."""
+    border = (u - u[1:-1, 1:-1].pad((1, 1, 1, 1))).contiguous()
+    for _ in range(100):
+        total = u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+        u = ((0.2 * total).pad((1, 1, 1, 1)) + border).realize()
+    return u
+
+
 OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "matmul": lambda a, b: a @ b,
     "matmul_transposed": lambda x, w: x @ w.T,
@@ -36,6 +45,10 @@ OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "sum_axis1": lambda x: x.sum(1),
     "gelu": lambda x, a, b: (x * a + b).gelu(approximate="tanh"),
     "adds": adds,
+    "sort": lambda x: x.sort()[0],
+    "cumsum": lambda x: x.cumsum(0),
+    "gather": lambda table, rows: table[rows],
+    "stencil": stencil,
 }
 
 
@@ -55,6 +68,8 @@ class Tinygrad(Library[Tensor]):
         return {"adapter": adapter, "version": f"tinygrad {version('tinygrad')}"}
 
     def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
+        if operation not in OPERATIONS:
+            return []
         tensors = [Tensor(x).realize() for x in inputs]
 
         def run(*tensors: Tensor) -> Tensor:

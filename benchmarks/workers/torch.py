@@ -19,6 +19,15 @@ def adds(x: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     return x
 
 
+def stencil(x: torch.Tensor) -> torch.Tensor:
+    u = x.clone()
+    for _ in range(100):
+        u[1:-1, 1:-1] = 0.2 * (
+            u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+        )
+    return u
+
+
 OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "matmul": lambda a, b: a @ b,
     "matmul_transposed": lambda x, w: x @ w.T,
@@ -28,6 +37,11 @@ OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "sum_axis1": lambda x: x.sum(1),
     "gelu": lambda x, a, b: torch.nn.functional.gelu(b.addcmul(x, a), approximate="tanh"),
     "adds": adds,
+    "sort": lambda x: x.sort().values,
+    "cumsum": lambda x: x.cumsum(0),
+    "fft2": lambda x: torch.fft.fft2(x),
+    "gather": lambda table, rows: table.index_select(0, rows),
+    "stencil": stencil,
 }
 
 

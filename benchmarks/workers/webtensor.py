@@ -17,6 +17,14 @@ def adds(x: wt.Array, b: wt.Array) -> wt.Array:
     return x
 
 
+def relax(u: wt.Array, steps: int) -> wt.Array:
+    for _ in range(steps):
+        u[1:-1, 1:-1] = 0.2 * (
+            u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+        )
+    return u
+
+
 OPERATIONS: dict[str, Callable[..., wt.Array]] = {
     "matmul": lambda a, b: a @ b,
     "matmul_transposed": lambda x, w: x @ w.T,
@@ -26,6 +34,11 @@ OPERATIONS: dict[str, Callable[..., wt.Array]] = {
     "sum_axis1": lambda x: x.sum(axis=1),
     "gelu": lambda x, a, b: wt.nn.gelu(x * a + b, approximate="tanh"),
     "adds": adds,
+    "sort": lambda x: wt.sort(x),
+    "cumsum": lambda x: wt.cumsum(x),
+    "fft2": lambda x: wt.fft.fft2(x),
+    "gather": lambda table, rows: table[rows],
+    "stencil": lambda x: relax(x.copy(), 100),
 }
 
 

@@ -16,6 +16,8 @@ class Flawed(Library):
         print("chatter that is no reply", end="")
         if self.flaw == "crashes":
             raise MemoryError("out of memory")
+        if self.flaw == "lacks it":
+            return []
         return [lambda: inputs[0].sum(axis=0) + (0.01 if self.flaw == "wrong" else 0)]
 
     def wait(self, result):

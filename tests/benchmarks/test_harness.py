@@ -52,6 +52,7 @@ def test_a_right_result_gets_a_time(run):
         ("falls back", "fell back to the CPU"),
         ("caches", "dispatched nothing"),
         ("unfused", "took 2 dispatches; the limit is 1"),
+        ("lacks it", "numpy has no sum_axis0"),
         ("crashes", "(?s)numpy exited with 1 during 'load'.*out of memory"),
     ],
 )
@@ -62,6 +63,18 @@ def test_a_flawed_contestant_is_refused(run, flaw, message):
 
 def test_a_peer_may_take_any_number_of_dispatches(run):
     assert "numpy" in run("unfused", subject=False)
+
+
+def test_a_peer_without_the_operation_gets_a_dash_and_no_part_in_the_ratio(run):
+    assert run("lacks it", subject=False) == {}
+    times = {name: time for name, time in TIMES.items() if name != "onnxruntime"}
+    row = report.speed_table([(CASE["sort"], times)], CONTESTANTS).splitlines()[-1]
+    assert row.endswith("| 90 | - | 1 | 1.5 | 4.00 met | 2.00 met |")
+
+
+def test_a_complex_answer_is_compared_as_pairs_of_floats():
+    impulse = np.array([[1j, 0], [0, 0]], np.complex64)
+    assert CASE["fft2"].reference([impulse]).tolist() == [[[0, 1]] * 2] * 2
 
 
 def test_the_tolerance_admits_rounding_but_not_a_missing_add():
