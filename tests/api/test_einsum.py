@@ -128,8 +128,8 @@ def test_halves_are_rounded_only_at_the_end(device):
 
 
 @pytest.mark.parametrize("dtype", ["int32", "complex64"])
-def test_products_without_a_tuned_kernel_store_no_outer_product(gpu, dtype):
+def test_integer_and_complex_products_store_no_outer_product(gpu, dtype):
     x, a = whole(40, 40, dtype=dtype)
     with wt.profile() as profile:
         assert_equal(wt.einsum("ij,kj->ik", x, x), a @ a.T)
-    assert len(profile.dispatches) == 1
+    assert {each.shape for each in profile.dispatches} == {(40, 40)}

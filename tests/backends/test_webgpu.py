@@ -51,7 +51,7 @@ def test_a_buffer_that_the_device_refuses(spare):
     kept = wt.arange(4) * 2
     wt.eval(kept)
     with pytest.raises((wt.DeviceError, MemoryError)):
-        wt.ones(100_000_000).numpy()
+        (wt.ones(100_000_000) * 2).numpy()
     assert_equal(kept + 1, [1, 3, 5, 7])
 
 
@@ -65,9 +65,9 @@ def test_running_out_of_memory_empties_the_pool_and_then_names_the_size(spare, m
 
     monkeypatch.setattr(spare.backend, "allocate", within_a_budget)
     for length in (2048, 1024):
-        assert_equal(wt.ones(length), np.ones(length, "float32"))
+        assert_equal(wt.ones(length) * 2, np.full(length, 2, "float32"))
     with pytest.raises(MemoryError, match="16,384 bytes"):
-        wt.ones(4096).numpy()
+        (wt.ones(4096) * 2).numpy()
 
 
 def test_numpy_async(gpu):

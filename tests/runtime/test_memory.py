@@ -63,7 +63,7 @@ def test_a_loop_stays_flat_over_10000_iterations(pool):
 
 
 def test_a_loop_that_reads_only_a_summary_does_not_redo_its_history(pool):
-    x = wt.arange(8) * 1
+    x = wt.asarray(range(8)) * 1
     with wt.profile() as profile:
         for step in range(1, 60):
             x = x + 1
