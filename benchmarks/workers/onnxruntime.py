@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,26 +28,26 @@ Step = Callable[[], ort.OrtValue]
 TYPES = {"float32": "float", "int32": "int32"}
 
 
-def stencil(mean: str) -> str:
-    """`mean` computes the interior m{i} from u{i}, which is then padded and given its border."""
-    corners = {"centre": (1, 1), "north": (0, 1), "south": (2, 1), "west": (1, 0), "east": (1, 2)}
-    text = " ".join(
-        f"{name} = Constant<value_ints = [0, 0, {top}, {left}]>() "
-        f"{name}_end = Constant<value_ints = [1, 1, {top + 1022}, {left + 1022}]>()"
+def stencil() -> str:
+    """Each step sums five slices, and pads their mean out to the fixed border."""
+    corners = {"c": (1, 1), "n": (0, 1), "s": (2, 1), "w": (1, 0), "e": (1, 2)}
+    lines = [
+        f"{name} = Constant<value_ints = [{top}, {left}]>() "
+        f"{name}_end = Constant<value_ints = [{top + 1022}, {left + 1022}]>()"
         for name, (top, left) in corners.items()
-    )
-    text += (
-        " fifth = Constant<value_float = 0.2>()"
-        " cross = Constant<value = float[1, 1, 3, 3] {0, 0.2, 0, 0.2, 0.2, 0.2, 0, 0.2, 0}>()"
-        " ring = Constant<value_ints = [0, 0, 1, 1, 0, 0, 1, 1]>()"
-        " image = Constant<value_ints = [1, 1, 1024, 1024]>()"
-        " matrix = Constant<value_ints = [1024, 1024]>()"
-        " u0 = Reshape(a, image) inner = Slice(u0, centre, centre_end)"
-        " padded = Pad(inner, ring) border = Sub(u0, padded)"
-    )
-    for i in range(100):
-        text += f" {mean.format(i=i)} p{i} = Pad(m{i}, ring) u{i + 1} = Add(p{i}, border)"
-    return f"{text} y = Reshape(u100, matrix)"
+    ]
+    lines += [
+        "fifth = Constant<value_float = 0.2>() ring = Constant<value_ints = [1, 1, 1, 1]>()",
+        "inner = Slice(a, c, c_end) padded = Pad(inner, ring) border = Sub(a, padded)",
+    ]
+    for i, (old, new) in enumerate(pairwise(["a", *(f"u{i}" for i in range(99)), "y"])):
+        lines += [f"{name}{i} = Slice({old}, {name}, {name}_end)" for name in corners]
+        lines += [
+            f"f{i} = Add(c{i}, n{i}) g{i} = Add(f{i}, s{i}) h{i} = Add(g{i}, w{i})",
+            f"t{i} = Add(h{i}, e{i}) m{i} = Mul(t{i}, fifth)",
+            f"p{i} = Pad(m{i}, ring) {new} = Add(p{i}, border)",
+        ]
+    return " ".join(lines)
 
 
 # The forms of each operation, in ONNX's text syntax, from the inputs a, b and c to y.
@@ -73,15 +74,7 @@ OPERATIONS = {
         "t = DFT(a, , j) y = DFT(t, , i)"
     ],
     "gather": ["y = Gather(a, b)"],
-    "stencil": [
-        stencil("m{i} = Conv(u{i}, cross)"),
-        stencil(
-            "c{i} = Slice(u{i}, centre, centre_end) n{i} = Slice(u{i}, north, north_end) "
-            "s{i} = Slice(u{i}, south, south_end) w{i} = Slice(u{i}, west, west_end) "
-            "e{i} = Slice(u{i}, east, east_end) cn{i} = Add(c{i}, n{i}) sw{i} = Add(s{i}, w{i}) "
-            "f{i} = Add(cn{i}, sw{i}) t{i} = Add(f{i}, e{i}) m{i} = Mul(t{i}, fifth)"
-        ),
-    ],
+    "stencil": [stencil()],
 }
 
 
@@ -97,7 +90,6 @@ def open_session(body: str, values: dict[str, Data], capture: bool) -> Any:
     options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    options.log_severity_level = 3  # Each form of the stencil leaves some constants unused.
     # Idle CPU threads would spin, and take cores from a software adapter.
     options.intra_op_num_threads = 1
     session = ort.InferenceSession(model.SerializeToString(), options)

@@ -58,7 +58,7 @@ def test_an_array_past_the_binding_limit_stays_on_the_gpu(engine):
         x[-1, 5] = 100
         a *= 2
         a[-1, 5] = 100
-        assert_equal(x.argmax(), a.argmax())
+        assert_equal(x.argmax(), int(a.argmax()))
         assert_equal(x.sum(0), a.sum(0, "float32"))
         assert_equal(x[[0, -1, rows // 2]], a[[0, -1, rows // 2]].astype("float32"))
         assert_equal(x @ wt.ones(1024), a.sum(1, "float32"))

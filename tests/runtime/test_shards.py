@@ -115,8 +115,11 @@ def test_a_small_write_is_in_place(engine):
 @pytest.mark.parametrize("axis", [None, 0, 1, 2])
 def test_reductions(name, axis):
     x, a = on_device(3, 40, 12)
-    assert_equal(getattr(x, name)(axis), getattr(a, name)(axis))
-    assert_equal(getattr(x.T, name)(axis, keepdims=True), getattr(a.T, name)(axis, keepdims=True))
+    for ours, theirs, keepdims in ((x, a, False), (x.T, a.T, True)):
+        expected = getattr(theirs, name)(axis, keepdims=keepdims)
+        # NumPy's positions are int32 under Pyodide.
+        expected = expected.astype("int64") if name.startswith("arg") else expected
+        assert_equal(getattr(ours, name)(axis, keepdims=keepdims), expected)
 
 
 def test_a_reduction_may_be_oversize_too():
@@ -283,6 +286,13 @@ def test_moving_between_devices_shares_no_writes():
     wt.eval(x)
     assert_equal(moved.to_device("gpu") + 1, a + 1)
     assert_equal(moved + 1, a + 1)
+
+
+def test_auto_takes_over_an_array_whose_shards_are_partly_pending():
+    x, a = on_device(40, 30)
+    x = x.to_device("auto") * 2
+    assert_equal(x[0] + wt.zeros(30), 2 * a[0])
+    assert_equal(x, 2 * a)
 
 
 def test_other_work_on_an_oversize_array_is_a_counted_fallback():
