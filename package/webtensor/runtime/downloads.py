@@ -35,6 +35,7 @@ class Download:
         self.record_checks(data)
         for check in self._checks:
             if check.failed:
+                check.failed = not check.requirement.once
                 raise check.requirement.error(check.requirement.message)
         values, start = [], 0
         for node in self._nodes:
@@ -93,7 +94,8 @@ def limit_checks(gpu: Gpu, nodes: list[Node]) -> None:
             download = Download((), node.buffer.checks)
             if download.parts:
                 download.record_checks(gpu.read(download.parts))
-            node.buffer.checks = tuple(check for check in node.buffer.checks if check.failed)[:1]
+            failed = {check.requirement.once: check for check in node.buffer.checks if check.failed}
+            node.buffer.checks = tuple(failed.values())
 
 
 def _places(node: Node) -> tuple[HostArray, list[tuple[Node, HostArray]]]:
