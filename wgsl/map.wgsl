@@ -1,19 +1,35 @@
-// Fused elementwise work, copies and assignments. A job is one element, or four neighbours where
-// the memory allows. Each invocation does up to {{ run }} of them, taking turns with its neighbours.
+// Fused elementwise work, copies and assignments. A step is one element, or four neighbours where
+// the memory allows.
 //
-//   jobs  the size of the problem
-{% from "fused.wgsl" import declarations, entry, fused %}
+// On hardware each invocation does one step. On a software adapter, where starting one and dividing
+// are slow, a workgroup does a chunk of one row, and its invocations take turns at the steps.
+//
+//   steps                steps in a row
+//   chunks, chunk_steps  how each row is split
+//   jobs                 workgroups with work to do
+{% from "fused.wgsl" import declarations, entry, fused, sweep %}
 
 {{ declarations(parameters, bindings) }}
 {{ fused(sink, bindings) }}
 {{ entry(workgroup) }}
-  let first = group * {{ workgroup * run }}u;
-  {% if run == 1 %}
-  let job = first + local;
-  if (job < params.jobs) {
-  {% else %}
-  for (var job = first + local; job < min(first + {{ workgroup * run }}u, params.jobs); job += {{ workgroup }}u) {
-  {% endif %}
-    sink(sink_element(sink_start(), job * {{ sink.width }}u));
+{% if loops %}
+  if (group >= params.jobs) {
+    return;
   }
+  const team = {{ workgroup }}u;
+  let origin = sink_row(sink_start(), group / params.chunks);
+  let first = group % params.chunks * params.chunk_steps;
+  let end = min(first + params.chunk_steps, params.steps);
+  {% call(count) sweep("first + local", unroll) %}
+      {% for i in range(count) %}
+      sink(sink_item(origin, (step + {{ i }}u * team) * {{ sink.width }}u));
+      {% endfor %}
+  {% endcall %}
+
+{% else %}
+  let step = group * {{ workgroup }}u + local;
+  if (step < params.steps) {
+    sink(sink_item(sink_start(), step * {{ sink.width }}u));
+  }
+{% endif %}
 }

@@ -43,8 +43,8 @@ def _variant(name: str, template: str, **options: Any) -> Variant:
     return VARIANTS[name]
 
 
-MAP_SINGLE = _variant("map/single", "map.wgsl", workgroup=256, run=1)
-MAP_RUNS = _variant("map/runs", "map.wgsl", workgroup=8, run=32)
+MAP_SINGLE = _variant("map/single", "map.wgsl", workgroup=256, loops=False)
+MAP_RUNS = _variant("map/runs", "map.wgsl", workgroup=8, loops=True)
 REDUCE_TEAM = _variant("reduce/team", "reduce.wgsl", workgroup=256, cooperates=True)
 REDUCE_SOLO = _variant("reduce/solo", "reduce.wgsl", workgroup=64, cooperates=False)
 SOFTMAX_TEAM = _variant("softmax/team", "softmax.wgsl", workgroup=256, cooperates=True)

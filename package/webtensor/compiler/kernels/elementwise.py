@@ -1,18 +1,35 @@
 """Launches wgsl/map.wgsl."""
 
+from math import prod
+
 from webtensor.compiler.builder import Builder, Launch
-from webtensor.compiler.kernels.splitting import ceil_div
+from webtensor.compiler.kernels.splitting import ceil_div, copies_of_loop
 from webtensor.compiler.layout import Layout
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant
 
+#: Shorter rows are not worth a workgroup each.
+_LONG_ROW = 128
+_CHUNK_STEPS = 1024
+
 
 def launch_map(task: Task, variant: Variant) -> list[Launch | Task]:
-    view = task.targets[0].view
+    view, accesses = task.targets[0].view, [*task.reads(), *task.targets]
     axes = range(len(view.shape))
-    width = Layout([*task.reads(), *task.targets], axes).width(may_overrun=not task.overwrites)
+    layout = Layout(accesses, axes)
+    width = layout.width(may_overrun=not task.overwrites)
     builder = Builder(task)
-    builder.sink({"element": axes}, "element", width)
-    jobs = ceil_div(view.size, width)
-    builder.parameters(jobs=jobs)
-    return [builder.launch(variant, ceil_div(jobs, variant("workgroup") * variant("run")))]
+    if not variant("loops"):
+        builder.sink({"item": axes}, "item", width)
+        builder.parameters(steps=ceil_div(view.size, width))
+        return [builder.launch(variant, ceil_div(view.size, width * variant("workgroup")))]
+
+    length = layout.lengths[-1] if layout.lengths[-1] >= _LONG_ROW else view.size
+    first = next(axis for axis in axes if prod(view.shape[axis:]) == length)
+    builder.sink({"row": axes[:first], "item": axes[first:]}, "item", width)
+    steps = ceil_div(length, width)
+    chunks = ceil_div(steps, _CHUNK_STEPS)
+    jobs = view.size // length * chunks
+    builder.parameters(steps=steps, chunks=chunks, chunk_steps=_CHUNK_STEPS, jobs=jobs)
+    unroll = copies_of_loop(task, view.size, steps // variant("workgroup"), most=4)
+    return [builder.launch(variant, jobs, unroll=unroll)]

@@ -53,7 +53,7 @@ def team_size(workgroup: int, rows: int, steps: int, across_rows: bool) -> int:
 def copies_of_loop(task: Task, size: int, steps: int, most: int) -> int:
     """How far to unroll. It lengthens compilation, so it is for large work with a cheap body."""
     roots = [*task.operands, *task.values]
-    cheap = cost(roots) <= 64 and len(reads(roots)) <= 4
+    cheap = cost(roots) <= 64 and len(reads(roots)) <= 6
     return most if cheap and size >= LARGE and steps >= most else 1
 
 
