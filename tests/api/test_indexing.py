@@ -68,6 +68,12 @@ def test_every_width_of_element(device, dtype):
     assert_equal(x, a)
 
 
+def test_gathering_many_long_rows(device):
+    (x, a), rows = whole(50, 301), np.random.default_rng(0).integers(-50, 50, 1003)
+    assert_equal(x[rows] + 1, a[rows] + 1)
+    assert_equal(x[1:, rows], a[1:, rows])
+
+
 def test_through_views(device):
     x, a = whole(6, 8)
     for array in (x, a):
