@@ -84,6 +84,7 @@ def test_a_pickle_holds_the_values_and_only_public_names(device):
     saved = pickle.dumps(wt.arange(4)[::2] * 2)
     assert_equal(pickle.loads(saved), np.array([0, 4], "int64"))
     assert b"webtensor." not in saved
+    assert pickle.loads(pickle.dumps(wt.ones(2, wt.bfloat16))).dtype == wt.bfloat16
 
 
 def test_a_list_of_arrays_is_stacked(device):

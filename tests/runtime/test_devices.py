@@ -110,6 +110,11 @@ def test_other_dtypes_fall_back_are_counted_and_warn_once(gpu, dtype):
     assert dtype in str(caught[0].message)
 
 
+def test_a_fallback_with_no_kernel_at_all_says_so(gpu):
+    with pytest.warns(wt.FallbackWarning, match="inv ran on NumPy: only NumPy implements it"):
+        assert_equal(wt.linalg.inv(wt.eye(2) * 2), [[0.5, 0], [0, 0.5]])
+
+
 def test_work_returns_to_the_gpu_after_a_fallback(gpu):
     x, a = whole(6)
     with wt.profile() as profile, pytest.warns(wt.FallbackWarning):

@@ -107,7 +107,7 @@ def _hash(self: Array) -> int:
 
 def _reduce(self: Array) -> tuple[Any, ...]:
     """A pickle names only the public `asarray`, so it opens in any release and on any device."""
-    return creation.asarray, (self.numpy(),)
+    return creation.asarray, (self.numpy(), self.dtype.name)
 
 
 def attach() -> None:

@@ -32,12 +32,15 @@ class Ufunc:
     """An elementwise function: `f(*operands, out=None, dtype=None, where=True)`, as in NumPy."""
 
     def __init__(self, op: Elementwise) -> None:
-        self.__name__ = op.name
+        self.__name__, self.__module__ = op.name, "webtensor"
         self._op = op
         self.nin: int = op.ufunc.nin
 
     def __repr__(self) -> str:
         return f"<webtensor ufunc {self.__name__!r}>"
+
+    def __reduce__(self) -> str:
+        return self.__name__
 
     def __call__(
         self, *args: Any, out: Array | None = None, dtype: Any = None, where: Any = True

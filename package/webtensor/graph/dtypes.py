@@ -11,6 +11,7 @@ HostArray: TypeAlias = np.ndarray[Any, DType]
 class _BFloat16:
     """Stands in for the dtype that NumPy lacks. On the host its values are held as float32."""
 
+    __module__ = "webtensor"
     name = "bfloat16"
     kind = "f"
     itemsize = 2
@@ -25,7 +26,7 @@ class _BFloat16:
         return hash(self.name)
 
     def __reduce__(self) -> str:
-        return "BFLOAT16"
+        return self.name
 
 
 BOOL: DType = np.dtype(np.bool_)

@@ -1,7 +1,7 @@
 """Reductions over axes."""
 
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -48,9 +48,11 @@ class Reduce(Primitive):
     def numpy(self, *operands: HostArray) -> HostArray:
         (x,) = operands
         if self.name in COMBINERS:
-            wide = np.float64 if self._loses_digits(x) else x.dtype
-            result = COMBINERS[self.name].ufunc.reduce(x, self.axes, wide, keepdims=self.keepdims)
-            return np.asarray(result, x.dtype)
+            if (halved := self._axis_to_halve(x)) is not None:
+                halves = np.array_split(x, 2, halved)
+                return np.asarray(self.numpy(halves[0]) + self.numpy(halves[1]))
+            ufunc = COMBINERS[self.name].ufunc
+            return np.asarray(ufunc.reduce(x, self.axes, x.dtype, keepdims=self.keepdims))
         axis = self.axes[0] if len(self.axes) == 1 else None
         return np.asarray(getattr(x, self.name)(axis, keepdims=self.keepdims), INT64)
 
@@ -63,11 +65,17 @@ class Reduce(Primitive):
             return tuple(1 if axis in self.axes else n for axis, n in enumerate(shape))
         return tuple(n for axis, n in enumerate(shape) if axis not in self.axes)
 
-    def _loses_digits(self, x: HostArray) -> bool:
-        """NumPy sums pairwise only along memory; across it, the error grows with the length."""
+    def _axis_to_halve(self, x: HostArray) -> int | None:
+        """NumPy sums pairwise only along memory. Across it, the error grows with the length."""
         if self.name != "sum" or x.dtype != FLOAT32 or self.length(x.shape) <= LONG_SUM:
-            return False
-        return not (x.flags.c_contiguous and self.axes[0] == x.ndim - len(self.axes))
+            return None
+        if x.flags.c_contiguous and self.axes[0] == x.ndim - len(self.axes):
+            return None
+        along = min(range(x.ndim), key=lambda i: (x.shape[i] == 1, abs(x.strides[i]) or inf))
+        across = [axis for axis in self.axes if axis != along]
+        if prod(x.shape[axis] for axis in across) <= LONG_SUM:
+            return None
+        return max(across, key=x.shape.__getitem__)
 
 
 def reduce(name: Reduction, x: Node, axes: tuple[int, ...], keepdims: bool = False) -> Node:

@@ -45,6 +45,13 @@ class Distributions:
     def __init__(self, seed: Any = None) -> None:
         self._stream = Stream.seeded(seed)
 
+    def __getstate__(self) -> dict[str, int]:
+        """A pickle holds only the two numbers, so it does not depend on our internals."""
+        return {"key": self._stream.key, "position": self._stream.position}
+
+    def __setstate__(self, state: dict[str, int]) -> None:
+        self._stream = Stream(state["key"], state["position"])
+
     def random(self, size: Any = None, dtype: Any = None, out: Array | None = None) -> Array:
         """Uniform in [0, 1)."""
         words, dtype = self._standard("random", size, dtype, out)

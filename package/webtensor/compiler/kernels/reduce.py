@@ -48,6 +48,10 @@ def launch_reduce(task: Task, variant: Variant) -> list[Launch | Task]:
     divide = _for_hardware if variant("cooperates") else _for_software
     copies = copies_of_loop(task, operand.size, steps, most=4 if variant("cooperates") else 8)
     unit_rows, team, run = divide(variant, row_count, steps, width if across_rows else None, copies)
+    unroll = copies if across_rows else copies // unit_rows
+    if unit_rows > 1 and not across_rows:
+        # On a CPU a vector is four gathers anyway, and single items fetch each cache line once.
+        steps, run, unroll, width = length, run * width, width, 1
     units, chunks = ceil_div(row_count, unit_rows), ceil_div(steps, run * team)
     parts, rest = chunks if variant("cooperates") else chunks * team, None
     if parts > 1:
@@ -67,7 +71,7 @@ def launch_reduce(task: Task, variant: Variant) -> list[Launch | Task]:
         variant,
         ceil_div(units * chunks, variant("workgroup") // team),
         unit_rows=unit_rows,
-        unroll=copies if across_rows else copies // unit_rows,
+        unroll=unroll,
         accumulator=type_of(accumulator),
         combine=combine.format(x="a", y="b", t=kind),
         rank=op.name if ranks and operand.dtype != RANKED else None,
