@@ -15,6 +15,8 @@ EXPRESSIONS = [
     "(x.T.flat[3], x.T.flat[2:9:3], x.flat[[0, -1]])",
     "x.T.flat.__setitem__(slice(None, None, 3), 9) or x",
     "setattr(x, 'flat', [1, 2, 3]) or x",
+    "setattr(x, 'shape', (2, -1)) or x",
+    "(x == None, x != 'a')",
     "x[1:].fill(2.5) or x",
     "x[:, 1:].sort(0) or x",
     "(xp.array(x[0], ndmin=3), xp.ones_like(i, shape=2), xp.zeros(3, 'i4', 'F'))",
@@ -64,6 +66,12 @@ def test_what_describes_the_memory():
 def test_an_element_can_be_a_key(device):
     labels = wt.asarray([2, 0, 2]) * 1
     assert [{0: "no", 2: "yes"}[label] for label in labels] == ["yes", "no", "yes"]
+
+
+def test_a_whole_scalar_repeats_a_list(device):
+    count = wt.arange(4).max()
+    assert ([0] * count, count * (1,)) == ([0, 0, 0], (1, 1, 1))
+    assert_equal([1, 2] * wt.asarray(3), [3, 6])
 
 
 def test_reading_every_element_waits_for_the_gpu_once(gpu):

@@ -43,6 +43,13 @@ class Array:
     def shape(self) -> Shape:
         return self._view.shape
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        reshaped = self.reshape(shape)
+        if reshaped._cell is not self._cell:
+            raise AttributeError("this view needs a copy to take that shape; use .reshape()")
+        self._view = reshaped._view
+
     @property
     def ndim(self) -> int:
         return len(self._view.shape)

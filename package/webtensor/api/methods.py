@@ -98,6 +98,28 @@ def _in_place(function: _Function) -> _Function:
     return _forward(update)
 
 
+def _or_repetition(multiply: _Function) -> _Function:
+    """`[0] * labels.max()` repeats the list, as it does for a NumPy scalar."""
+
+    def method(self: Array, other: Any) -> Any:
+        if isinstance(other, list | tuple) and self._cell.scalar and not self.shape:
+            return NotImplemented
+        return multiply(self, other)
+
+    return method
+
+
+def _or_unlike(compare: _Function, verdict: bool) -> _Function:
+    """No element equals None or a string."""
+
+    def method(self: Array, other: Any) -> Any:
+        if other is None or isinstance(other, str):
+            return creation.full(self.shape, verdict, device=self.device)
+        return compare(self, other)
+
+    return method
+
+
 def _hash(self: Array) -> int:
     """What stands for a NumPy scalar can be a key, as in `counts[labels[i]]`."""
     if self.shape or not self._cell.scalar:
@@ -136,5 +158,7 @@ def attach() -> None:
         members[f"__{name}__"] = _forward(function)
         members[f"__r{name}__"] = _reflected(function)
         members[f"__i{name}__"] = _in_place(function)
+    members |= {name: _or_repetition(members[name]) for name in ("__mul__", "__rmul__")}
+    members |= {name: _or_unlike(members[name], name == "__ne__") for name in ("__eq__", "__ne__")}
     for name, member in members.items():
         setattr(Array, name, member)
