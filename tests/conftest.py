@@ -1,5 +1,6 @@
 """One suite for every host: the devices that a test runs on, and the checks around a whole run."""
 
+import os
 import sys
 import warnings
 
@@ -12,6 +13,9 @@ from webtensor.runtime import devices, fallbacks
 from webtensor.runtime.gpu import Gpu
 
 IN_PYODIDE = sys.platform == "emscripten"
+
+# SciPy reads this once, as it is imported.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 collect_ignore = ["benchmarks", "browser", "cli", "site"] if IN_PYODIDE else []
 
@@ -37,8 +41,18 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     if IN_PYODIDE:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("desktop")])
-        items[:] = [item for item in items if not item.get_closest_marker("desktop")]
+        config.hook.pytest_deselected(items=[item for item in items if not suits_pyodide(item)])
+        items[:] = filter(suits_pyodide, items)
+
+
+def suits_pyodide(item):
+    """Python is slower there, so only the tests of kernels run with both sets of them."""
+    modes = [
+        getattr(item, "callspec", None) and item.callspec.params.get(name)
+        for name in ("device", "gpu")
+    ]
+    repeats = "software" in modes and not item.get_closest_marker("kernels")
+    return not (repeats or item.get_closest_marker("desktop"))
 
 
 @pytest.fixture(scope="session")

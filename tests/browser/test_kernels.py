@@ -20,7 +20,8 @@ site.addsitedir("/suite/tools")
 os.chdir("/suite")
 
 import pytest
-status = pytest.main(["--census", "-m", "kernels", "-q", "--capture=sys", "--color=no"])
+options = ["--census", "-m", "kernels and not large", "-q", "--capture=sys", "--color=no"]
+status = pytest.main(options)
 """
 
 

@@ -7,10 +7,15 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 from tests.compiler.programs import Program
 
-pytestmark = pytest.mark.kernels
-
 #: For a longer search, set WEBTENSOR_PROGRAMS to some thousands.
 COUNT = int(os.environ.get("WEBTENSOR_PROGRAMS", "10"))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("seed", range(3))
+def test_a_seeded_program_agrees_with_numpy(gpu, seed):
+    """For Chromium, since hypothesis cannot set its recursion limit in JupyterLite's kernel."""
+    Program(seed).run(40)
 
 
 @settings(

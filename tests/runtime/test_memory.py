@@ -23,7 +23,7 @@ def pool(engine):
 
 def living_nodes():
     gc.collect()
-    return sum(isinstance(each, Node) for each in gc.get_objects())
+    return sum(type(each) is Node for each in gc.get_objects())
 
 
 def test_a_fused_chain_allocates_only_its_output(pool):

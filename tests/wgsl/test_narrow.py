@@ -79,7 +79,7 @@ def test_bfloat16_arithmetic(device):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16"])
 def test_a_write_spares_the_neighbours_in_its_word(device, dtype):
-    x, a = whole(33, 35, dtype=dtype)
+    x, a = whole(333, 411, dtype=dtype)
     for array in (x, a):
         array[1::2, 2:-1] += 1
         array[::3, ::3] = 9
