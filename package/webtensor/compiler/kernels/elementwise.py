@@ -26,7 +26,7 @@ def launch_map(task: Task, variant: Variant) -> list[Launch | Task]:
         return [builder.launch(variant, ceil_div(view.size, width * variant("workgroup")))]
 
     length = layout.lengths[-1] if layout.lengths[-1] >= _LONG_ROW else view.size
-    first = next(axis for axis in axes if prod(view.shape[axis:]) == length)
+    first = next((axis for axis in axes if prod(view.shape[axis:]) == length), 0)
     together, unroll = 1, copies_of_loop(task, view.size, length // variant("workgroup"), most=4)
     if unroll > 1 and any(isinstance(expr, Lookup) for expr in walk(task.values)):
         # Gathered rows miss the cache. Taking several at once lets the CPU overlap those waits.
