@@ -126,6 +126,13 @@ def deliver(name: str, result: Node, out: Array | None) -> Array:
     return out
 
 
+def finish(name: str, result: Node, out: Array | None) -> Array:
+    """`deliver`, to an output that must have the result's own shape."""
+    if isinstance(out, Array) and out.shape != result.shape:
+        raise ValueError(f"{name}: the result has shape {result.shape}, but out has {out.shape}")
+    return deliver(name, result, out)
+
+
 def writable(name: str, array: Any) -> Array:
     if not isinstance(array, Array):
         raise TypeError(f"{name} writes to a webtensor array, not to a {type(array).__name__}")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from webtensor.api.arguments import as_node
+from webtensor.api.arguments import as_node, finish
 from webtensor.api.array import Array
-from webtensor.api.reductions import accumulator_dtypes, finish
+from webtensor.api.reductions import accumulator_dtypes
 from webtensor.graph.elementwise import cast
 from webtensor.graph.movement import concatenate, constant, reshaped
 from webtensor.graph.node import Node, apply

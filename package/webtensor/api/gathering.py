@@ -12,8 +12,10 @@ from webtensor.api.creation import arange, asarray
 from webtensor.api.elementwise import where
 from webtensor.api.indexing import Mode, positions_for, take
 from webtensor.api.joining import stack
+from webtensor.api.operands import as_arrays
 from webtensor.api.searching import flatnonzero
 from webtensor.api.shapes import broadcast_to
+from webtensor.api.tiling import resize
 from webtensor.graph.dtypes import BOOL, INT32, host_dtype
 from webtensor.graph.view import broadcast_shapes
 
@@ -42,14 +44,14 @@ def put(a: Array, ind: Any, v: Any, mode: Mode = "raise") -> None:
     positions = positions_for(ind, writable("put", a).size, mode).reshape(-1)
     values = asarray(v, a.dtype, device=a.device)
     if values.size:
-        write_flat(a, positions, _cycled(values, positions.size))
+        write_flat(a, positions, resize(values, positions.size))
 
 
 def putmask(a: Array, /, mask: Any, values: Any) -> None:
     """Where the mask holds, element i of the flattened array becomes value i, repeating."""
     values = asarray(values, writable("putmask", a).dtype, device=a.device)
     if values.size:
-        copyto(a, _cycled(values, a.size).reshape(a.shape), where=_mask(mask, a).reshape(a.shape))
+        copyto(a, resize(values, a.shape), where=_mask(mask, a).reshape(a.shape))
 
 
 def place(arr: Array, mask: Any, vals: Any) -> None:
@@ -61,7 +63,7 @@ def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) 
     """`dst[...] = src`, under a casting rule, and only where a mask holds."""
     target = host_dtype(writable("copyto", dst).dtype)
     weak = isinstance(src, int | float | complex)
-    source = src if weak else _beside(src, dst)
+    source = src if weak else as_arrays(dst, src)[1]
     given = np.result_type(source, target) if weak else host_dtype(source.dtype)
     if not np.can_cast(given, target, casting):
         raise TypeError(f"copyto: cannot cast {given} to {dst.dtype} with casting rule {casting!r}")
@@ -106,21 +108,12 @@ def write_flat(array: Array, key: Any, value: Any) -> None:
 _where = where
 
 
-def _beside(value: Any, array: Array) -> Array:
-    return wrap(as_nodes([array, value])[1], scalar=False)
-
-
 def _mask(mask: Any, array: Array) -> Array:
-    return _beside(mask, array).astype(BOOL)
-
-
-def _cycled(values: Array, count: int) -> Array:
-    rounds = -(-count // values.size)
-    return broadcast_to(values.reshape(-1), (rounds, values.size)).reshape(-1)[:count]
+    return as_arrays(array, mask)[1].astype(BOOL)
 
 
 def _along(array: Array, indices: Any, axis: int) -> tuple[Any, ...]:
-    axis, index = normalize_axis_index(axis, array.ndim), _beside(indices, array)
+    axis, index = normalize_axis_index(axis, array.ndim), as_arrays(array, indices)[1]
     if index.dtype.kind not in "iu":
         raise IndexError(f"indices must be integers, not {index.dtype}")
     if index.ndim != array.ndim:

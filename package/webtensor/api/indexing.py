@@ -17,7 +17,7 @@ from webtensor.graph.node import Node, apply, leaf
 from webtensor.graph.primitive import Elementwise
 from webtensor.graph.require import Require
 from webtensor.graph.scatter import scatter
-from webtensor.graph.view import Shape, broadcasts_to, contiguous
+from webtensor.graph.view import Shape, broadcasts_to
 from webtensor.runtime import backlog, readers
 
 __all__ = ["take"]
@@ -140,7 +140,7 @@ def _offsets(chosen: Selection, base: Node) -> Node:
     total = reshaped(picked, (*chosen.shape, *(1 for _ in lengths[end:])))
     for axis in (*range(chosen.axis), *range(end, len(lengths))):
         later = len(shape) - axis if axis < chosen.axis else len(lengths) - axis
-        steps = strided(iota(lengths[axis]), contiguous((lengths[axis], *(1,) * (later - 1))))
+        steps = reshaped(iota(lengths[axis]), (lengths[axis], *(1,) * (later - 1)))
         total = _advanced(total, cast(steps, dtype), strides[axis])
     return total
 

@@ -22,7 +22,7 @@ def concatenate(
     """Joins along an existing axis. With `axis=None`, the arrays are flattened first."""
     parts = _parts("concatenate", arrays, dtype)
     if axis is None:
-        parts, axis = [movement.strided(part, contiguous((part.size,))) for part in parts], 0
+        parts, axis = [movement.reshaped(part, (part.size,)) for part in parts], 0
     first = parts[0].shape
     if not first:
         raise ValueError("concatenate: zero-dimensional arrays cannot be concatenated; use stack")

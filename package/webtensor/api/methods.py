@@ -70,6 +70,11 @@ _METHODS = (
 )  # fmt: skip
 
 
+def _is_scalar(array: Array) -> bool:
+    """Whether it stands for a NumPy scalar. A view of one that has axes does not."""
+    return array._cell.scalar and not array.shape
+
+
 def _unary(function: _Function) -> _Function:
     return lambda self: function(self)
 
@@ -93,7 +98,7 @@ def _reflected(function: _Function) -> _Function:
 def _in_place(function: _Function) -> _Function:
     def update(self: Array, other: Any) -> Any:
         # A NumPy scalar cannot change, so `total += x` must not alter other names for it.
-        return function(self, other, out=None if self._cell.scalar and not self.shape else self)
+        return function(self, other, out=None if _is_scalar(self) else self)
 
     return _forward(update)
 
@@ -102,7 +107,7 @@ def _or_repetition(multiply: _Function) -> _Function:
     """`[0] * labels.max()` repeats the list, as it does for a NumPy scalar."""
 
     def method(self: Array, other: Any) -> Any:
-        if isinstance(other, list | tuple) and self._cell.scalar and not self.shape:
+        if isinstance(other, list | tuple) and _is_scalar(self):
             return NotImplemented
         return multiply(self, other)
 
@@ -122,7 +127,7 @@ def _or_unlike(compare: _Function, verdict: bool) -> _Function:
 
 def _hash(self: Array) -> int:
     """What stands for a NumPy scalar can be a key, as in `counts[labels[i]]`."""
-    if self.shape or not self._cell.scalar:
+    if not _is_scalar(self):
         raise TypeError("unhashable type: 'webtensor.Array'")
     return hash(self.item())
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api.arguments import as_nodes
+from webtensor.api.arguments import as_nodes, finish
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.creation import asarray
-from webtensor.api.reductions import finish
 from webtensor.graph.dtypes import FLOAT32, INT64, UINT64, DType, promote
 from webtensor.graph.node import Node, apply, common_device
 from webtensor.graph.require import Require
@@ -71,7 +70,7 @@ def ensure(x: Array, valid: Callable[[Any], Any], error: Exception) -> Array:
 
 
 def deliver_exactly(name: str, result: Array, out: Array | None) -> Array:
-    """`deliver`, to an output that must have the result's own shape."""
+    """`finish`, for a result that is an array already."""
     return finish(name, value_of(result), out)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from webtensor.api.arguments import as_nodes, deliver
+from webtensor.api.arguments import as_nodes, finish
 from webtensor.api.array import Array
 from webtensor.graph import matmul as recording
 from webtensor.runtime import backlog
@@ -14,7 +14,5 @@ def matmul(x1: Any, x2: Any, /, out: Array | None = None) -> Array:
     """`x1 @ x2`: the last two axes are matrices, and the others broadcast."""
     a, b = as_nodes((x1, x2))
     result = recording.matmul(a, b)
-    if isinstance(out, Array) and out.shape != result.shape:
-        raise ValueError(f"matmul: the result has shape {result.shape}, but out has {out.shape}")
     backlog.note_summary(result, a if a.size > b.size else b)
-    return deliver("matmul", result, out)
+    return finish("matmul", result, out)

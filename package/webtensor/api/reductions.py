@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api.arguments import Axis, as_axes, as_node, deliver, from_data
+from webtensor.api.arguments import Axis, as_axes, as_node, finish, from_data
 from webtensor.api.array import Array
+from webtensor.api.operands import inexact
 from webtensor.graph import elementwise as recording, functions
-from webtensor.graph.dtypes import BOOL, DEFAULTS, INT64, UINT64, DType, as_dtype, widened
+from webtensor.graph.dtypes import BOOL, INT64, UINT64, DType, as_dtype, widened
 from webtensor.graph.elementwise import Operand, cast, elementwise
 from webtensor.graph.movement import broadcast
 from webtensor.graph.node import Node, apply
@@ -160,12 +161,6 @@ def _reduced(name: Reduction, x: Node, axis: Axis, keepdims: bool) -> Node:
     return result
 
 
-def finish(name: str, result: Node, out: Array | None) -> Array:
-    if isinstance(out, Array) and out.shape != result.shape:
-        raise ValueError(f"{name}: the result has shape {result.shape}, but out has {out.shape}")
-    return deliver(name, result, out)
-
-
 def _one(axis: int | None) -> int | None:
     return None if axis is None else operator.index(axis)
 
@@ -214,9 +209,7 @@ def _extreme(
 
 
 def _statistic_dtype(x: Node, dtype: Any) -> DType:
-    if dtype is not None:
-        return as_dtype(dtype)
-    return x.dtype if x.dtype.kind in "fc" else DEFAULTS["f"]
+    return inexact(x.dtype) if dtype is None else as_dtype(dtype)
 
 
 def _average(x: Node, axis: Axis, keepdims: bool, where: Any, ddof: float = 0) -> Node:

@@ -13,10 +13,10 @@ from webtensor.api.arguments import (
     as_nodes,
     as_operands,
     deliver,
+    finish,
     writable,
 )
 from webtensor.api.array import Array, wrap
-from webtensor.api.reductions import finish
 from webtensor.graph import functions
 from webtensor.graph.dtypes import BOOL, as_dtype, host_dtype, promote
 from webtensor.graph.elementwise import Operand, cast, elementwise, loop_dtypes, where
