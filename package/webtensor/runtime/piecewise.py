@@ -24,20 +24,11 @@ from webtensor.graph.movement import (
 )
 from webtensor.graph.node import Node, apply
 from webtensor.graph.primitive import Elementwise
-from webtensor.graph.reduction import Reduce
+from webtensor.graph.reduction import COMBINERS, Reduce
 from webtensor.graph.require import Require
 from webtensor.graph.view import View, contiguous
 from webtensor.runtime.shards import Box, Shards, crop, cut_between_tiles, halves, joined, tiles
 from webtensor.runtime.windows import Windows
-
-_COMBINERS = {
-    "sum": functions.add,
-    "prod": functions.multiply,
-    "max": functions.maximum,
-    "min": functions.minimum,
-    "any": functions.logical_or,
-    "all": functions.logical_and,
-}
 
 
 def updated(windows: Windows, base: Node, view: View, value: Node) -> Shards:
@@ -132,7 +123,7 @@ def _reduce(windows: Windows, node: Node, box: Box) -> Node:
     ranges = [range(n) if axis in op.axes else next(kept) for axis, n in enumerate(x.shape)]
     view = crop(contiguous(x.shape), ranges)
     keeping = Reduce(op.name, op.axes, keepdims=True)
-    if op.name in _COMBINERS:
+    if op.name in COMBINERS:
         result = cast(_fold(windows, keeping, x, view), node.dtype)
     else:
         _, result = _extreme(windows, keeping, x, view)
@@ -144,7 +135,7 @@ def _fold(windows: Windows, op: Reduce, x: Node, view: View) -> Node:
     if cut is None:
         return apply(op, _wide(windows.window(x, view)))
     parts = [_fold(windows, op, x, half) for half in halves(view, cut)]
-    return apply(_COMBINERS[op.name], *parts) if cut[0] in op.axes else joined(parts, cut[0])
+    return apply(COMBINERS[op.name], *parts) if cut[0] in op.axes else joined(parts, cut[0])
 
 
 def _extreme(windows: Windows, op: Reduce, x: Node, view: View) -> tuple[Node, Node]:
@@ -161,7 +152,7 @@ def _extreme(windows: Windows, op: Reduce, x: Node, view: View) -> tuple[Node, N
     (a, i), (b, j) = _extreme(windows, op, x, first), _extreme(windows, op, x, second)
     if cut[0] not in op.axes:
         return joined([a, b], cut[0]), joined([i, j], cut[0])
-    best = apply(_COMBINERS[extreme.name], a, b)
+    best = apply(COMBINERS[extreme.name], a, b)
     is_nan = apply(functions.not_equal, a, a)
     first_wins = apply(functions.logical_or, apply(functions.equal, a, best), is_nan)
     return best, where(first_wins, i, elementwise(functions.add, j, op.length(first.shape)))
@@ -191,7 +182,7 @@ def _product(windows: Windows, a: Node, left: View, b: Node, right: View) -> Nod
     pairs = zip(halves(left, cut), halves(right, cut), strict=True)
     parts = [_product(windows, a, of_a, b, of_b) for of_a, of_b in pairs]
     if cut[0] == depth:
-        return apply(_COMBINERS["any" if a.dtype == BOOL else "sum"], *parts)
+        return apply(COMBINERS["any" if a.dtype == BOOL else "sum"], *parts)
     return joined(parts, min(cut[0], depth))
 
 
