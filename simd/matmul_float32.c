@@ -1,0 +1,4 @@
+typedef float real;
+#include "matmul.h"
+
+const Multiplier float32_multiplier = {scratch_bytes, multiply};
