@@ -13,9 +13,10 @@ several spans the results are partial, and a reduction adds them.
 #}
 
 {# `layout` is the axis along which the buffer holds aligned vectors, or "scattered". Past the
-   outer edge it repeats elements, whose products are never stored; past the depth it gives 0. #}
+   outer edge it repeats elements, whose products are never stored; past the depth it gives 0.
+   Fetching is apart from making a block, since even moving a loaded value waits for memory. #}
 {% macro block_loader(name, binding, count, layout, ragged) %}
-fn {{ name }}_block(start: u32, outer: u32, k: u32) -> mat4x4<f32> {
+fn {{ name }}_fetch(start: u32, outer: u32, k: u32) -> mat4x4<f32> {
   let last = params.{{ count }} - 1u;
   {% for i in range(4) %}
   {% if layout != "outer" %}
@@ -27,25 +28,29 @@ fn {{ name }}_block(start: u32, outer: u32, k: u32) -> mat4x4<f32> {
   {% endfor %}
   {% if layout == "outer" %}
   let first = start + min(outer, last);
-  let block = mat4x4(
+  return mat4x4(
     {% for q in range(4) %}
-    buffer{{ binding }}[(first + depth{{ q }}) / 4u],
+    load{{ binding }}(first + depth{{ q }}),
     {% endfor %}
   );
   {% elif layout == "depth" %}
   let depth = {{ "min(k, params.depth - 1u)" if ragged else "k" }};
-  let block = transpose(mat4x4(
+  return mat4x4(
     {% for i in range(4) %}
-    buffer{{ binding }}[(outer{{ i }} + depth) / 4u],
+    load{{ binding }}(outer{{ i }} + depth),
     {% endfor %}
-  ));
+  );
   {% else %}
-  let block = mat4x4(
+  return mat4x4(
     {% for q in range(4) %}
-    vec4({% for i in range(4) %}buffer{{ binding }}[outer{{ i }} + depth{{ q }}]{{ ", " if not loop.last }}{% endfor %}),
+    vec4({% for i in range(4) %}load{{ binding }}(outer{{ i }} + depth{{ q }}){{ ", " if not loop.last }}{% endfor %}),
     {% endfor %}
   );
   {% endif %}
+}
+
+fn {{ name }}_block(fetched: mat4x4<f32>, k: u32) -> mat4x4<f32> {
+  let block = {{ "transpose(fetched)" if layout == "depth" else "fetched" }};
   {% if ragged %}
   return mat4x4(
     {% for q in range(4) %}
@@ -61,6 +66,10 @@ fn {{ name }}_block(start: u32, outer: u32, k: u32) -> mat4x4<f32> {
 {% macro helpers(layouts, ragged, sink) %}
 {{ block_loader("a", 0, "rows", layouts[0], ragged) }}
 {{ block_loader("b", 1, "columns", layouts[1], ragged) }}
+{{ storer(sink) -}}
+{% endmacro %}
+
+{% macro storer(sink) %}
 // Stores four neighbouring results of one row, as far as they are inside the matrix.
 fn store(matrix: u32, row: u32, column: u32, sums: vec4<f32>) {
   if (row < params.rows && column < params.columns) {
@@ -76,9 +85,19 @@ fn store(matrix: u32, row: u32, column: u32, sums: vec4<f32>) {
 }
 {% endmacro %}
 
-{% macro locate_tile(rows, columns) %}
+{# With a `band`, workgroups go down that many rows of tiles before they move right. Those that run
+   together then share more of the cache, which a kernel on matrix units is fast enough to need. #}
+{% macro locate_tile(rows, columns, band=0) %}
+  {% if band %}
+  let band_start = group / params.column_tiles % params.row_tiles / {{ band }}u * {{ band }}u;
+  let band_height = min({{ band }}u, params.row_tiles - band_start);
+  let in_band = group % (params.row_tiles * params.column_tiles) - band_start * params.column_tiles;
+  let first_column = in_band / band_height * {{ columns }}u;
+  let first_row = (band_start + in_band % band_height) * {{ rows }}u;
+  {% else %}
   let first_column = group % params.column_tiles * {{ columns }}u;
   let first_row = group / params.column_tiles % params.row_tiles * {{ rows }}u;
+  {% endif %}
   let matrix = group / params.column_tiles / params.row_tiles;
   let starts = operands_batch(operands_start(), matrix % params.batch);
   let first_k = matrix / params.batch * params.span;

@@ -22,11 +22,11 @@
   {% endfor %}{% endfor %}
   for (var k = first_k; k < end_k; k += 4u) {
     {% for c in range(across) %}
-    let b{{ c }} = b_block(starts[1], first_column + 4u * local + {{ 4 * c * workgroup }}u, k);
+    let b{{ c }} = b_block(b_fetch(starts[1], first_column + 4u * local + {{ 4 * c * workgroup }}u, k), k);
     {% endfor %}
     {% for r in range(rows) %}
     {% if r % 4 == 0 %}
-    let a{{ r // 4 }} = a_block(starts[0], first_row + {{ r }}u, k);
+    let a{{ r // 4 }} = a_block(a_fetch(starts[0], first_row + {{ r }}u, k), k);
     {% endif %}
     {% for c in range(across) %}{% for q in range(4) %}
     sum{{ r }}_{{ c }} = fma(vec4(a{{ r // 4 }}[{{ q }}][{{ r % 4 }}]), b{{ c }}[{{ q }}], sum{{ r }}_{{ c }});
