@@ -1,4 +1,4 @@
-"""A pytest plugin that fails the run for any WebGPU error, or for a variant that never ran."""
+"""A pytest plugin that fails the run for any error of the GPU, or for a variant that never ran."""
 
 import pytest
 
@@ -17,7 +17,7 @@ class Census:
     def watch(self, gpu):
         """Sees each call to the backend, so an error counts even if a test swallows it."""
         self.gpu = gpu
-        for name in ("allocate", "write", "read", "compile", "run", "wait"):
+        for name in ("allocate", "write", "read", "compile", "prepare", "run", "run_timed", "wait"):
             setattr(gpu.backend, name, self._watched(name, getattr(gpu.backend, name)))
 
     def _watched(self, name, method):
@@ -28,22 +28,25 @@ class Census:
                 if self.gpu.backend.can_block():
                     self.errors.append(f"{name}: {error}")
                 raise
-            if name == "run":
+            if name == "prepare":  # A plan is made only to be run at once.
                 self.dispatched.update(command[0] for command in args[0])
             return result
 
         return watched
 
+    def wait(self):
+        """A browser reports errors late."""
+        try:
+            self.gpu.wait()
+        except wt.DeviceError:
+            assert self.errors
+
     def pytest_sessionfinish(self, session):
         ran = set()
         if self.gpu:
-            try:
-                self.gpu.wait()  # A browser reports errors late.
-            except wt.DeviceError:
-                assert self.errors
             pipelines = self.gpu.pipelines.items()
             ran = {kernel.name for kernel, each in pipelines if each.number in self.dispatched}
-        self.complaints = [f"WebGPU error in {error}" for error in self.errors[:10]]
+        self.complaints = [f"GPU error in {error}" for error in self.errors[:10]]
         if self.every_variant:
             self.complaints += [f"{name} never dispatched" for name in VARIANTS.keys() - ran]
         if self.complaints:

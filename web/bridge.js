@@ -11,8 +11,12 @@
     "maxStorageBufferBindingSize",
     "maxBufferSize",
   ];
+  /** WebGPU's own, for the number of buffers and the size of one. */
+  const DEFAULT_LIMITS = [8, 128 << 20];
   const SOFTWARE = /swiftshader|llvmpipe|lavapipe|basic render/i;
-  const BIND_GROUPS_KEPT = 2048;
+  const BIND_GROUPS_KEPT = 4096;
+  const CLOCK = "timestamp-query";
+  const MOST_TIMESTAMPS = 4096;
 
   /** Calls `use` with a typed array over a Python buffer's own memory. */
   function borrow(proxy, type, use) {
@@ -31,28 +35,50 @@
     return new Error(`WebGPU reported an error: ${error.message}`);
   }
 
-  class Bridge {
+  /**
+   * Waits for a promise of the queue's. Firefox looks for finished work only every 100 ms, and at
+   * each submit, so this submits nothing, ever less often, until that timer is as good.
+   */
+  async function promptly(queue, promise) {
+    let timer;
+    (function nudge(milliseconds) {
+      queue.submit([]);
+      if (milliseconds < 100) timer = setTimeout(nudge, milliseconds, 1.2 * milliseconds);
+    })(1);
+    return await promise.catch(failure).finally(() => clearTimeout(timer));
+  }
+
+  /** An open device, and its buffers and pipelines by number. */
+  class Gpu {
     #adapter;
     #device;
     #window;
     #parameters;
-    #count = 0;
+    #clock;
+    #onLoss;
     #objects = new Map();
     #layouts = new Map();
     #bindGroups = new Map();
+    #bound = new WeakSet();
     /** Promises of an error or null, for objects whose creation Python has not confirmed. */
     #unconfirmed = new Map();
     /** A promise of the first error in submitted work. After one, no buffer can be trusted. */
     #broken = Promise.resolve(null);
 
-    constructor(adapter, device, parameterWindow) {
+    constructor(adapter, device, parameterWindow, onLoss) {
+      this.#onLoss = onLoss;
       this.#adapter = adapter;
       this.#device = device;
       this.#window = parameterWindow;
       this.#growParameters(1 << 16);
       device.lost.then(({ message }) => {
-        this.#broken = Promise.resolve(new Error(`The GPU device was lost: ${message}`));
+        const error = new Error(`The GPU device was lost: ${message}`);
+        if (this.#onLoss) this.#broken = Promise.resolve(this.#lose(error));
       });
+    }
+
+    hasClock() {
+      return this.#device.features.has(CLOCK);
     }
 
     describe() {
@@ -67,14 +93,15 @@
       ];
     }
 
-    allocate(size) {
-      const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
-      return this.#create(() => this.#device.createBuffer({ size, usage }));
+    allocate(number, size) {
+      const { STORAGE, COPY_SRC, COPY_DST, QUERY_RESOLVE } = GPUBufferUsage;
+      const usage = STORAGE | COPY_SRC | COPY_DST | QUERY_RESOLVE;
+      this.#create(number, () => this.#device.createBuffer({ size, usage }));
     }
 
     /** `access` has an "r" or a "w" for each storage binding. */
-    compile(code, access) {
-      return this.#create(() => {
+    compile(number, code, access) {
+      this.#create(number, () => {
         const layout = this.#layout(access);
         const pipeline = this.#device.createComputePipeline({
           layout: this.#device.createPipelineLayout({ bindGroupLayouts: [layout] }),
@@ -93,46 +120,53 @@
     }
 
     free(number) {
-      this.#objects.get(number).destroy();
-      this.#objects.delete(number);
-    }
-
-    write(number, data) {
       const buffer = this.#objects.get(number);
-      this.#submit(() =>
-        borrow(data, "u8", (bytes) => this.#device.queue.writeBuffer(buffer, 0, bytes))
-      );
+      buffer.destroy();
+      this.#objects.delete(number);
+      // Some bind groups would hold it for ever, and this is rare.
+      if (this.#bound.has(buffer)) this.#bindGroups.clear();
     }
 
-    /** Each command is: pipeline, parameter offset, three workgroup counts, n, and n buffers. */
-    run(commands, parameters) {
+    write(number, bytes, offset) {
+      this.#submit(() => this.#device.queue.writeBuffer(this.#objects.get(number), offset, bytes));
+    }
+
+    /**
+     * The words are the commands, the buffer in each slot, and the parameters. A command is:
+     * pipeline, parameter offset, three workgroup counts, n, and n slots.
+     * Unless `stamps` is 0, that buffer gets the start and the end of each command.
+     */
+    run(words, commandWords, slotCount, stamps) {
       this.#submit(() => {
-        borrow(parameters, "u8", (bytes) => {
-          if (bytes.length + this.#window > this.#parameters.size) {
-            this.#growParameters(2 * bytes.length);
-          }
-          this.#device.queue.writeBuffer(this.#parameters, 0, bytes);
-        });
+        const parameters = words.subarray(commandWords + slotCount);
+        if (parameters.byteLength + this.#window > this.#parameters.size) {
+          this.#growParameters(2 * parameters.byteLength);
+        }
+        this.#device.queue.writeBuffer(this.#parameters, 0, parameters);
         const encoder = this.#device.createCommandEncoder();
-        const pass = encoder.beginComputePass();
-        borrow(commands, "u32", (stream) => {
-          for (let at = 0; at < stream.length; at += 6 + stream[at + 5]) {
-            const [number, offset, x, y, z, count] = stream.subarray(at, at + 6);
-            const kernel = this.#objects.get(number);
-            const buffers = stream.subarray(at + 6, at + 6 + count);
-            pass.setPipeline(kernel.pipeline);
-            pass.setBindGroup(0, this.#bindGroup(kernel, buffers), [offset]);
-            pass.dispatchWorkgroups(x, y, z);
+        let pass = stamps ? null : encoder.beginComputePass(), marks = 0;
+        for (let at = 0; at < commandWords; at += 6 + words[at + 5]) {
+          const kernel = this.#objects.get(words[at]);
+          const buffers = [];
+          for (let i = 0; i < words[at + 5]; i++) {
+            buffers.push(words[commandWords + words[at + 6 + i]]);
           }
-        });
+          if (stamps) {
+            pass?.end();
+            pass = this.#timedPass(encoder, marks++, marks++);
+          }
+          pass.setPipeline(kernel.pipeline);
+          pass.setBindGroup(0, this.#bindGroup(kernel, buffers), [words[at + 1]]);
+          pass.dispatchWorkgroups(words[at + 2], words[at + 3], words[at + 4]);
+        }
         pass.end();
+        if (stamps) encoder.resolveQuerySet(this.#clock, 0, marks, this.#objects.get(stamps), 0);
         this.#device.queue.submit([encoder.finish()]);
       });
     }
 
     /** Copies the start of each buffer, given as pairs of number and size, to a mapped buffer. */
-    async stage(parts) {
-      const pairs = borrow(parts, "u32", (numbers) => Array.from(numbers));
+    async stage(pairs) {
       const size = pairs.reduce((total, n, i) => total + (i % 2) * n, 0);
       const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
       const [staging, outcome] = this.#watch(() => {
@@ -144,19 +178,15 @@
         this.#device.queue.submit([encoder.finish()]);
         return staging;
       });
-      const refused = await staging?.mapAsync(GPUMapMode.READ).catch(failure);
+      const refused = staging &&
+        await promptly(this.#device.queue, staging.mapAsync(GPUMapMode.READ));
       const error = await this.#broken ?? await outcome ?? refused;
       if (error) staging?.destroy();
       return error ?? staging;
     }
 
-    collect(staging, target) {
-      borrow(target, "u8", (bytes) => bytes.set(new Uint8Array(staging.getMappedRange())));
-      staging.destroy();
-    }
-
     async wait() {
-      const refused = await this.#device.queue.onSubmittedWorkDone().catch(failure);
+      const refused = await promptly(this.#device.queue, this.#device.queue.onSubmittedWorkDone());
       return await this.#broken ?? refused;
     }
 
@@ -175,17 +205,33 @@
       return [value, outcome.then((error) => error && failure(error))];
     }
 
-    #create(action) {
+    #create(number, action) {
       const [object, outcome] = this.#watch(action);
-      this.#objects.set(++this.#count, object);
-      this.#unconfirmed.set(this.#count, outcome);
-      return this.#count;
+      this.#objects.set(number, object);
+      this.#unconfirmed.set(number, outcome);
     }
 
     #submit(action) {
       const outcomes = [this.#broken, ...this.#unconfirmed.values(), this.#watch(action)[1]];
       this.#unconfirmed.clear();
-      this.#broken = Promise.all(outcomes).then((errors) => errors.find(Boolean) ?? null);
+      this.#broken = Promise.all(outcomes).then((errors) => this.#lose(errors.find(Boolean)));
+    }
+
+    /** Gives the device up, if there is an error. Python then opens another. */
+    #lose(error = null) {
+      if (error && this.#onLoss) {
+        this.#onLoss(error.message);
+        this.#onLoss = null;
+        this.#device.destroy();
+      }
+      return error;
+    }
+
+    #timedPass(encoder, beginningOfPassWriteIndex, endOfPassWriteIndex) {
+      this.#clock ??= this.#device.createQuerySet({ type: "timestamp", count: MOST_TIMESTAMPS });
+      return encoder.beginComputePass({
+        timestampWrites: { querySet: this.#clock, beginningOfPassWriteIndex, endOfPassWriteIndex },
+      });
     }
 
     #growParameters(size) {
@@ -218,19 +264,95 @@
           { buffer: this.#parameters, size: this.#window },
           ...Array.from(buffers, (number) => ({ buffer: this.#objects.get(number) })),
         ].map((resource, binding) => ({ binding, resource }));
+        entries.forEach(({ resource }) => this.#bound.add(resource.buffer));
         this.#bindGroups.set(key, this.#device.createBindGroup({ layout, entries }));
       }
       return this.#bindGroups.get(key);
     }
   }
 
-  async function connect(defaultLimits, parameterWindow) {
-    if (!navigator.gpu) {
-      throw new Error(
-        "This browser offers no WebGPU here. It needs a recent Chrome, Edge, Firefox or Safari, " +
-          "and a page served over HTTPS or from localhost.",
-      );
+  /** What Python calls. Without JSPI it cannot wait for the device, so early calls are kept. */
+  class Bridge {
+    /** A promise of null, or of the reason that there is no device. */
+    opened;
+    #gpu = null;
+    #early = [];
+    #count = 0;
+
+    constructor(arrival) {
+      this.opened = arrival.then((gpu) => {
+        this.#gpu = gpu;
+        this.#early.forEach((call) => call(gpu));
+        return null;
+      }).catch((error) => new Error(error.message)).finally(() => this.#early = null);
     }
+
+    describe() {
+      return this.#gpu?.describe() ?? ["a WebGPU adapter, still opening", false, ...DEFAULT_LIMITS];
+    }
+
+    hasClock() {
+      return Boolean(this.#gpu?.hasClock());
+    }
+
+    allocate(size) {
+      const number = ++this.#count;
+      this.#call((gpu) => gpu.allocate(number, size));
+      return number;
+    }
+
+    compile(code, access) {
+      const number = ++this.#count;
+      this.#call((gpu) => gpu.compile(number, code, access));
+      return number;
+    }
+
+    async confirm(number) {
+      return await this.opened ?? this.#gpu.confirm(number);
+    }
+
+    free(number) {
+      this.#call((gpu) => gpu.free(number));
+    }
+
+    write(number, proxy, offset) {
+      this.#lend(proxy, "u8", (gpu, bytes) => gpu.write(number, bytes, offset));
+    }
+
+    run(proxy, ...layout) {
+      this.#lend(proxy, "u32", (gpu, words) => gpu.run(words, ...layout));
+    }
+
+    async stage(proxy) {
+      let staged;
+      this.#lend(proxy, "u32", (gpu, pairs) => staged = gpu.stage(pairs));
+      return await this.opened ?? staged;
+    }
+
+    collect(staging, target) {
+      borrow(target, "u8", (bytes) => bytes.set(new Uint8Array(staging.getMappedRange())));
+      staging.destroy();
+    }
+
+    async wait() {
+      return await this.opened ?? this.#gpu.wait();
+    }
+
+    #call(action) {
+      if (this.#gpu) action(this.#gpu);
+      else this.#early?.push(action);
+    }
+
+    /** Gives `action` a Python buffer's own memory, or a copy if it has to wait. */
+    #lend(proxy, type, action) {
+      borrow(proxy, type, (items) => {
+        const kept = this.#gpu ? items : items.slice();
+        this.#call((gpu) => action(gpu, kept));
+      });
+    }
+  }
+
+  async function open(defaultLimits, parameterWindow, onLoss) {
     const adapter = await navigator.gpu.requestAdapter({ powerPreference: "high-performance" });
     if (!adapter) {
       throw new Error(
@@ -240,8 +362,14 @@
     }
     const asked = defaultLimits ? [] : LIMITS;
     const requiredLimits = Object.fromEntries(asked.map((name) => [name, adapter.limits[name]]));
-    return new Bridge(adapter, await adapter.requestDevice({ requiredLimits }), parameterWindow);
+    const requiredFeatures = !defaultLimits && adapter.features.has(CLOCK) ? [CLOCK] : [];
+    const device = await adapter.requestDevice({ requiredLimits, requiredFeatures });
+    return new Gpu(adapter, device, parameterWindow, onLoss);
   }
 
-  return (...settings) => connect(...settings).catch((error) => new Error(error.message));
+  return (...settings) =>
+    navigator.gpu ? new Bridge(open(...settings)) : new Error(
+      "This browser offers no WebGPU here. It needs a recent Chrome, Edge, Firefox or Safari, " +
+        "and a page served over HTTPS or from localhost.",
+    );
 })();

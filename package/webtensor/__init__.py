@@ -1,77 +1,68 @@
 """NumPy on the GPU, in a browser tab."""
 
-import sys as _sys
+import typing as _typing
 
-from webtensor import api, fft, linalg, nn, random
-from webtensor.api import methods as _methods
-from webtensor.api.array import Array
-from webtensor.api.calculus import *
-from webtensor.api.comparing import *
-from webtensor.api.constants import *
-from webtensor.api.contractions import *
-from webtensor.api.control import *
-from webtensor.api.creation import *
-from webtensor.api.cumulative import *
-from webtensor.api.datatypes import *
-from webtensor.api.diagonals import *
-from webtensor.api.elementwise import *
-from webtensor.api.gathering import *
-from webtensor.api.grids import *
-from webtensor.api.histograms import *
-from webtensor.api.indexing import *
-from webtensor.api.inspection import *
-from webtensor.api.interop import *
-from webtensor.api.joining import *
-from webtensor.api.nans import *
-from webtensor.api.padding import *
-from webtensor.api.products import *
-from webtensor.api.quantiles import *
-from webtensor.api.reductions import *
-from webtensor.api.searching import *
-from webtensor.api.sets import *
-from webtensor.api.shapes import *
-from webtensor.api.sorting import *
-from webtensor.api.stacking import *
-from webtensor.api.statistics import *
-from webtensor.api.tiling import *
-from webtensor.api.windows import *
-from webtensor.errors import DeviceError, FallbackWarning
-from webtensor.runtime.devices import use
-from webtensor.runtime.profiling import profile
-from webtensor.runtime.status import info, memory
+from webtensor.version import __version__ as __version__
 
-__all__ = ["Array", "DeviceError", "FallbackWarning", "info", "memory", "profile", "use"]
-__all__ += ["fft", "linalg", "nn", "random"]
-__all__ += api.calculus.__all__
-__all__ += api.comparing.__all__
-__all__ += api.constants.__all__
-__all__ += api.contractions.__all__
-__all__ += api.control.__all__
-__all__ += api.creation.__all__
-__all__ += api.cumulative.__all__
-__all__ += api.datatypes.__all__
-__all__ += api.diagonals.__all__
-__all__ += api.elementwise.__all__
-__all__ += api.gathering.__all__
-__all__ += api.grids.__all__
-__all__ += api.histograms.__all__
-__all__ += api.indexing.__all__
-__all__ += api.inspection.__all__
-__all__ += api.interop.__all__
-__all__ += api.joining.__all__
-__all__ += api.nans.__all__
-__all__ += api.padding.__all__
-__all__ += api.products.__all__
-__all__ += api.quantiles.__all__
-__all__ += api.reductions.__all__
-__all__ += api.searching.__all__
-__all__ += api.sets.__all__
-__all__ += api.shapes.__all__
-__all__ += api.sorting.__all__
-__all__ += api.stacking.__all__
-__all__ += api.statistics.__all__
-__all__ += api.tiling.__all__
-__all__ += api.windows.__all__
+# Editors and type checkers read these imports. A program gets the same names from `_namespace`.
+if _typing.TYPE_CHECKING:
+    from webtensor import (
+        distributed as distributed,
+        fft as fft,
+        io as io,
+        linalg as linalg,
+        llm as llm,
+        nn as nn,
+        optim as optim,
+        random as random,
+        tree as tree,
+    )  # fmt: skip
+    from webtensor.api.array import Array as Array
+    from webtensor.api.calculus import *
+    from webtensor.api.comparing import *
+    from webtensor.api.constants import *
+    from webtensor.api.contractions import *
+    from webtensor.api.control import *
+    from webtensor.api.creation import *
+    from webtensor.api.cumulative import *
+    from webtensor.api.datatypes import *
+    from webtensor.api.diagonals import *
+    from webtensor.api.elementwise import *
+    from webtensor.api.gathering import *
+    from webtensor.api.grids import *
+    from webtensor.api.histograms import *
+    from webtensor.api.indexing import *
+    from webtensor.api.inspection import *
+    from webtensor.api.inspection import (
+        __array_api_version__ as __array_api_version__,
+        __array_namespace_info__ as __array_namespace_info__,
+    )
+    from webtensor.api.interop import *
+    from webtensor.api.joining import *
+    from webtensor.api.kernels import *
+    from webtensor.api.nans import *
+    from webtensor.api.padding import *
+    from webtensor.api.products import *
+    from webtensor.api.quantiles import *
+    from webtensor.api.reductions import *
+    from webtensor.api.searching import *
+    from webtensor.api.sets import *
+    from webtensor.api.shapes import *
+    from webtensor.api.sorting import *
+    from webtensor.api.splitting import *
+    from webtensor.api.stacking import *
+    from webtensor.api.statistics import *
+    from webtensor.api.tiling import *
+    from webtensor.api.windows import *
+    from webtensor.errors import DeviceError as DeviceError, FallbackWarning as FallbackWarning
+    from webtensor.io import *
+    from webtensor.notebook import progress as progress, show as show
+    from webtensor.runtime.devices import use as use
+    from webtensor.runtime.profiling import profile as profile
+    from webtensor.runtime.status import info as info, memory as memory
+    from webtensor.transforms import *
+else:
+    from webtensor import _namespace
 
-_methods.attach()
-api.interop.attach(_sys.modules[__name__])
+    __getattr__, __dir__ = _namespace.attribute, _namespace.listing
+    _namespace.start()

@@ -7,3 +7,7 @@ class DeviceError(RuntimeError):
 
 class FallbackWarning(UserWarning):
     """Work that was meant for a GPU ran on NumPy."""
+
+
+class KernelError(ValueError):
+    """The WGSL of a user's kernel does not compile."""

@@ -1,4 +1,4 @@
-"""Finds the folders that ship beside the Python code: wgsl, web, deno_runner and notebooks."""
+"""Finds the folders that ship beside the Python code: wgsl, simd, web, notebooks and others."""
 
 from pathlib import Path
 

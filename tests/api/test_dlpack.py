@@ -25,7 +25,7 @@ class Legacy(Foreign):
 def test_numpy_exchanges_arrays_with_us(device, dtype, shape):
     x, host = whole(*shape, dtype=dtype)
     host = np.asarray(host)
-    np.testing.assert_array_equal(np.from_dlpack(x), host, strict=True)
+    np.testing.assert_array_equal(np.from_dlpack(x, device="cpu"), host, strict=True)
     assert_equal(wt.from_dlpack(Foreign(host.T)), host.T)
     assert wt.from_dlpack(host).device == device
 
@@ -37,6 +37,7 @@ def test_bfloat16_keeps_its_dtype(producer, values):
     assert (x.dtype, x.tolist()) == (wt.bfloat16, values)
 
 
+@pytest.mark.webgpu
 def test_both_directions_copy_and_refuse_to_pretend_otherwise(device):
     host = np.zeros(2, np.float32)
     x = wt.from_dlpack(host)

@@ -113,10 +113,9 @@ def test_powers_with_shortcuts(device):
     assert_equal(wt.arange(3) ** 2.0, np.array([0, 1, 4], "float32"))
 
 
-def test_a_computed_negative_integer_exponent_raises_when_read(device):
-    result = wt.arange(3) ** (wt.arange(3) - 1)
+def test_a_computed_negative_integer_exponent_raises_by_the_next_read(device):
     with pytest.raises(ValueError, match="negative integer powers"):
-        result.numpy()
+        (wt.arange(3) ** (wt.arange(3) - 1)).numpy()
 
 
 def test_where_and_clip(device):

@@ -77,3 +77,15 @@ def test_a_grid_takes_no_memory_of_its_own(gpu):
         columns, rows = wt.meshgrid(x, y)
         assert_equal(columns * rows, np.outer(b, a))
     assert len(profile.dispatches) == 1
+
+
+@pytest.mark.parametrize("name", ["linspace", "logspace", "geomspace"])
+def test_a_progression_goes_where_its_ends_are(name):
+    def progression(start):
+        return getattr(wt, name)(start, 4.0, 3)
+
+    start = wt.asarray(1.0, device="cpu")
+    with wt.use("auto"):
+        for result in (progression(start), wt.jit(progression)(start)):
+            assert result.device == "cpu"
+            np.testing.assert_allclose(result, getattr(np, name)(1.0, 4.0, 3), rtol=1e-6)

@@ -15,9 +15,9 @@ def test_an_array_names_its_namespace():
         x.__array_namespace__(api_version="1999.12")
 
 
-def test_the_namespace_describes_what_creation_does(device):
+def test_the_namespace_describes_what_creation_does(device, engine):
     info = wt.__array_namespace_info__()
-    assert info.devices() == ("auto", "cpu", "webgpu")
+    assert info.devices() == ("auto", "cpu", engine.name)
     assert info.default_device() == wt.zeros(1).device == device
     assert info.default_dtypes() == {
         "real floating": wt.asarray(1.0).dtype,
@@ -69,6 +69,15 @@ def test_views_share_memory_where_numpys_do():
         assert wt.shares_memory(ours[i], ours[j]) == np.shares_memory(theirs[i], theirs[j])
         assert wt.may_share_memory(ours[i], ours[j]) == np.may_share_memory(theirs[i], theirs[j])
     assert not wt.shares_memory(wt.asarray(theirs[0]), theirs[0])
+
+
+@pytest.mark.parametrize("view", [lambda z: z.real, lambda z: z.imag[1:], lambda z: z.view("u1")])
+def test_a_view_as_another_dtype_shares_memory(view):
+    def answers(xp):
+        z = xp.zeros(4, "complex64")
+        return [xp.shares_memory(view(z), other) for other in (z, view(z), z.copy(), z[:0])]
+
+    assert answers(wt) == answers(np)
 
 
 def test_errstate_refuses_what_it_cannot_honour():

@@ -14,14 +14,14 @@ from tests.checks import assert_equal
 from webtensor.backends import webgpu
 from webtensor.runtime import devices, gpu as runtime
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.kernels, pytest.mark.webgpu]
 
 
 @pytest.fixture
 def spare(monkeypatch):
-    gpu = runtime.Gpu(webgpu.connect(default_limits=True))
-    monkeypatch.setattr(devices, "_found", gpu)
-    with wt.use("gpu"):
+    gpu = runtime.Gpu(webgpu.connect(default_limits=True), "webgpu")
+    monkeypatch.setattr(devices, "_found", {"webgpu": gpu})
+    with wt.use("webgpu"):
         yield gpu
 
 
@@ -34,12 +34,12 @@ def test_a_shader_that_does_not_compile(spare, monkeypatch):
 
 
 def test_an_invalid_dispatch(spare, monkeypatch):
-    run = spare.backend.run
+    prepare = spare.backend.prepare
 
-    def with_too_many_workgroups(commands, parameters):
-        run([(*command[:3], (70_000, 1, 1)) for command in commands], parameters)
+    def with_too_many_workgroups(commands):
+        return prepare([(*command[:3], (70_000, 1, 1)) for command in commands])
 
-    monkeypatch.setattr(spare.backend, "run", with_too_many_workgroups)
+    monkeypatch.setattr(spare.backend, "prepare", with_too_many_workgroups)
     result = wt.arange(4) * 2
     for _ in range(2):
         with pytest.raises(wt.DeviceError):
@@ -99,3 +99,28 @@ if sys.platform == "emscripten":
         run_sync(later(create_once_callable(callback)))
         assert seen["repr"] == "Array(shape=(3,), dtype=int64, device='webgpu')"
         np.testing.assert_array_equal(run_sync(seen["values"]), [0, 7, 14])
+
+    def test_without_blocking_auto_stays_on_numpy_and_webgpu_still_opens(monkeypatch):
+        """A callback stands for a browser without JSPI: in both, Python cannot wait."""
+        from pyodide.code import run_js
+        from pyodide.ffi import create_once_callable, run_sync
+
+        monkeypatch.setattr(devices, "_found", {})
+        ones, seen = np.ones((512, 512), "float32"), {}
+
+        def callback():
+            with wt.use("auto"), wt.profile() as profile:
+                seen["auto"] = (wt.asarray(ones) @ ones).numpy()
+                seen["why"] = profile.decisions[-1].reason, wt.info().reason
+            with wt.use("webgpu"), wt.profile() as profile:
+                result = wt.asarray(ones) @ ones + 1
+                wt.eval(result)
+                seen["dispatches"] = profile.dispatches
+                seen["webgpu"] = asyncio.ensure_future(result.numpy_async())
+
+        later = run_js("(callback) => new Promise((go) => setTimeout(go)).then(() => callback())")
+        run_sync(later(create_once_callable(callback)))
+        assert all("JSPI" in reason for reason in seen["why"])
+        assert seen["dispatches"]
+        np.testing.assert_array_equal(seen["auto"], 512 * ones)
+        np.testing.assert_array_equal(run_sync(seen["webgpu"]), 513 * ones)

@@ -5,6 +5,12 @@ import pytest
 
 import webtensor as wt
 from tests.checks import assert_close, assert_equal, normal, whole
+from webtensor.api.array import value_of, wrap
+from webtensor.graph.elementwise import where
+from webtensor.graph.movement import concatenate, reshaped
+from webtensor.graph.node import apply
+from webtensor.graph.primitive import Composite
+from webtensor.graph.reduction import reduce
 
 pytestmark = pytest.mark.kernels
 
@@ -84,7 +90,22 @@ def test_lengths_and_scalars_do_not_make_new_pipelines(gpu):
 def test_a_loop_over_rows_is_planned_once(gpu, engine):
     x, a = whole(50, 8)
     wt.eval(x)
-    before = engine._plan.cache_info().misses
+    before = engine.plan.cache_info().misses
     for i in range(1, 50):
         assert_equal(x[i] * i, a[i] * i)
-    assert engine._plan.cache_info().misses - before <= 1
+    assert engine.plan.cache_info().misses - before <= 1
+
+
+def test_a_decomposition_may_hold_constants_and_other_composites(gpu):
+    class Sharpened(Composite):
+        name = "sharpened"
+
+        def infer(self, x):
+            return x.shape, x.dtype
+
+        def decompose(self, x):
+            rows = concatenate([x * 2, where(x > 0, x, -1.5)], 0)
+            return reduce("sum", reshaped(rows, (2, *x.shape)), (0,))
+
+    x = wt.asarray([-1.0, 2.0])
+    assert_equal(wrap(apply(Sharpened(), value_of(x))), [-3.5, 6])

@@ -5,6 +5,7 @@ import pytest
 
 import webtensor as wt
 from tests.checks import assert_close, assert_equal, whole
+from webtensor.compiler import allocation
 
 pytestmark = [pytest.mark.kernels, pytest.mark.large]
 
@@ -21,8 +22,10 @@ def test_more_rows_than_65535_workgroups_hold(gpu):
     np.testing.assert_allclose(wt.nn.softmax(x * 0).numpy(), 1 / 3, rtol=1e-6)
 
 
-def test_more_matrices_than_65535_workgroups(gpu):
-    (x, a), (y, b) = whole(66_000, 9, 1), whole(66_000, 1, 9)
+def test_more_matrices_than_a_dimension_has_workgroups(gpu, monkeypatch):
+    """With a lower limit, since a software adapter takes half a minute over 65,535 tiles."""
+    monkeypatch.setattr(allocation, "_MAX_WORKGROUPS", 100)
+    (x, a), (y, b) = whole(661, 9, 1), whole(661, 1, 9)
     assert_equal(x @ y, a * b)
 
 

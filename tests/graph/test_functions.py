@@ -155,7 +155,7 @@ def test_shifts_by_any_count(device, dtype):
     y[-COUNT:] = np.arange(COUNT) % 70
     # Pyodide's NumPy reads only the low 32 bits of a count, so it is asked with the width instead.
     bounded = np.where((y >= 0) & (y < 70), y, 64).astype(dtype)
-    counts = y if device == "webgpu" else bounded
+    counts = bounded if device in ("cpu", "auto") else y
     for name in ("bitwise_left_shift", "bitwise_right_shift"):
         assert_identical(getattr(wt, name)(x, counts), getattr(np, name)(x, bounded), name)
 

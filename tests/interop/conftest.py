@@ -7,5 +7,5 @@ import webtensor as wt
 
 @pytest.fixture(autouse=True)
 def on_the_gpu(engine):
-    with wt.use("webgpu"):
+    with wt.use("gpu"):
         yield

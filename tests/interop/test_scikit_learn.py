@@ -36,7 +36,7 @@ def both(estimator, method, features, targets=None):
         warnings.simplefilter("ignore", wt.FallbackWarning)
         result = getattr(estimator.fit(*arrays), method)(arrays[0])
         wt.synchronize(result)
-    assert result.device == "webgpu"
+    assert result.device == wt.info().device
     assert p.dispatches
     assert [each for each in p.fallbacks if not each.op.endswith(FACTORISATIONS)] == []
     return result, expected

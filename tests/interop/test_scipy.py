@@ -25,7 +25,7 @@ def test_compiled_special_functions_return_our_arrays(name):
 
     x, host = normal(5, 7)
     result = getattr(special, name)(x)
-    assert result.device == "webgpu"
+    assert result.device == wt.info().device
     assert_close(result, getattr(special, name)(host))
 
 
@@ -47,7 +47,7 @@ def test_signal(call):
 
     (x, host), (taps, host_taps) = normal(64), normal(5)
     result = call(signal, x, taps)
-    assert result.device == "webgpu"
+    assert result.device == wt.info().device
     assert_close(result, call(signal, host, host_taps))
 
 

@@ -7,18 +7,24 @@ pytestmark = pytest.mark.desktop
 DTYPES = ["bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "complex64"]
 
 
+@pytest.mark.webgpu
 @pytest.mark.parametrize("name", DTYPES)
 def test_dlpack_keeps_values_and_dtypes_both_ways(name):
     import torch
 
     tensor = torch.arange(12).reshape(3, 4).to(getattr(torch, name))
     x = wt.from_dlpack(tensor.T)
-    assert (x.dtype, x.device, x.tolist()) == (getattr(wt, name), "webgpu", tensor.T.tolist())
+    assert (x.dtype, x.device, x.tolist()) == (
+        getattr(wt, name),
+        wt.info().device,
+        tensor.T.tolist(),
+    )
     back = torch.from_dlpack((x * x)[::-1])
     assert back.dtype == tensor.dtype
     assert torch.equal(back, (tensor * tensor).T.flip(0))
 
 
+@pytest.mark.webgpu
 def test_neither_side_sees_the_others_later_writes():
     import torch
 

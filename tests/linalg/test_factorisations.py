@@ -109,7 +109,7 @@ def test_several_results_are_one_counted_fallback(gpu):
         assert_close(u * s @ vh, a * 2)
     assert [each.op for each in profile.fallbacks] == ["svd"]
     assert caught[0].filename == __file__
-    assert {u.device, s.device, vh.device} == {"webgpu"}
+    assert {u.device, s.device, vh.device} == {gpu}
 
 
 @pytest.mark.usefixtures("may_fall_back")

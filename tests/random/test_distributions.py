@@ -147,7 +147,7 @@ def test_parameters_broadcast_and_stay_on_the_device(gpu):
 
 def test_results_follow_their_parameters(gpu):
     rng = wt.random.default_rng(9)
-    assert rng.normal().device == "webgpu"
+    assert rng.normal().device == gpu
     assert rng.normal(wt.zeros(2, device="cpu"), [1, 2]).device == "cpu"
     assert rng.normal(np.float64(1)).dtype == rng.normal(wt.zeros(2, wt.float16)).dtype == "float32"
     assert rng.normal(wt.zeros(2, wt.float64, device="cpu")).dtype == np.float64

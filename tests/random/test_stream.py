@@ -231,7 +231,7 @@ def test_a_loop_plans_once(gpu, engine):
     rng, total = wt.random.default_rng(12), wt.asarray(np.zeros(50, np.float32))
     for step in range(6):
         if step == 3:
-            plans = engine._plan.cache_info().misses
+            plans = engine.plan.cache_info().misses
         total = total + rng.normal(size=50) * rng.integers(step + 1, size=50)
         wt.eval(total)
-    assert engine._plan.cache_info().misses == plans
+    assert engine.plan.cache_info().misses == plans

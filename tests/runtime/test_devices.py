@@ -1,4 +1,4 @@
-"""Choosing a device, what `auto` decides, and counted fallbacks."""
+"""Choosing a device, and counted fallbacks."""
 
 import os
 import subprocess
@@ -11,18 +11,6 @@ import pytest
 
 import webtensor as wt
 from tests.checks import assert_equal, whole
-
-
-@pytest.fixture
-def adapter_is(engine, monkeypatch):
-    """Makes `auto` believe that the adapter is software, or that it is hardware."""
-
-    def pretend(*, software):
-        described = engine.backend.adapter._replace(software=software)
-        monkeypatch.setattr(engine.backend, "adapter", described)
-
-    with wt.use("auto"):
-        yield pretend
 
 
 def python(code, **variables):
@@ -38,7 +26,7 @@ def python(code, **variables):
 def test_use_as_a_block_and_as_a_statement(engine):
     with wt.use("cpu"):
         with wt.use("gpu"):
-            assert (wt.ones(2).device, wt.info().device) == ("webgpu", "webgpu")
+            assert (wt.ones(2).device, wt.info().device) == (engine.name, engine.name)
         assert wt.ones(2).device == "cpu"
         wt.use("auto")
         assert wt.ones(2).device == "auto"
@@ -46,7 +34,7 @@ def test_use_as_a_block_and_as_a_statement(engine):
 
 def test_results_follow_their_operands(engine):
     on_gpu, on_cpu, anywhere = (wt.ones(2, device=name) for name in ("gpu", "cpu", "auto"))
-    assert [(x + anywhere).device for x in (on_gpu, on_cpu)] == ["webgpu", "cpu"]
+    assert [(x + anywhere).device for x in (on_gpu, on_cpu)] == [engine.name, "cpu"]
     assert_equal((on_gpu * 2).to_device("cpu") + on_cpu, [3, 3])
     with pytest.raises(wt.DeviceError, match="to_device"):
         on_gpu + on_cpu
@@ -62,39 +50,12 @@ def test_one_evaluation_serves_two_devices(engine):
         assert_equal(result, [1, 3, 5])
 
 
-def test_names_that_are_absent_or_unknown():
-    with pytest.raises(wt.DeviceError, match="Use 'gpu'"):
-        wt.use("cuda")
+def test_names_that_are_absent_or_unknown(engine):
+    absent = "metal" if engine.name == "cuda" else "cuda"
+    with pytest.raises(wt.DeviceError, match=f"'{absent}' is not available"):
+        wt.use(absent)
     with pytest.raises(ValueError, match="unknown device 'tpu'"):
         wt.zeros(1, device="tpu")
-
-
-def test_auto_gives_hardware_the_large_work_only(adapter_is):
-    adapter_is(software=False)
-    (small, a), (large, b) = whole(16), whole(256, 256)
-    with wt.profile() as profile:
-        assert_equal(small * 2, a * 2)
-        assert not profile.dispatches
-        product = large @ large
-        wt.eval(product)
-        assert_equal(product.max(), (b @ b).max())
-    assert [each.direction for each in profile.transfers] == ["upload", "download"]
-
-
-def test_auto_avoids_a_software_adapter_where_numpy_is_faster(adapter_is):
-    adapter_is(software=True)
-    x, a = whole(2048, 2048)
-    with wt.profile() as profile:
-        assert_equal((x * 2).sum(0), (a * 2).sum(0))
-    assert not profile.dispatches
-    assert "NumPy" in wt.info().reason
-
-
-def test_auto_says_when_float64_keeps_large_work_off_the_gpu(adapter_is):
-    adapter_is(software=False)
-    x, a = whole(2048, 2048, dtype="float64")
-    with pytest.warns(wt.FallbackWarning, match="astype"):
-        assert_equal(x * 2, a * 2)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
@@ -139,7 +100,7 @@ def test_threads_may_share_the_gpu(gpu):
     totals = {}
 
     def work(start):
-        x = wt.full(8, start)
+        x = wt.full(8, start, device=gpu)
         for _ in range(100):
             x[::2] += 1
             totals[start] = int(x.sum())
@@ -154,7 +115,8 @@ def test_threads_may_share_the_gpu(gpu):
 
 @pytest.mark.desktop
 def test_the_environment_names_the_default_device():
-    assert python("print(wt.ones(1).device)", WEBTENSOR_DEVICE="gpu").stdout == "webgpu\n"
+    without_cuda = {"WEBTENSOR_DEVICE": "gpu", "CUDA_VISIBLE_DEVICES": "-1"}
+    assert python("print(wt.ones(1).device)", **without_cuda).stdout == "webgpu\n"
     assert "WEBTENSOR_DEVICE: unknown device" in python("wt.ones(1)", WEBTENSOR_DEVICE="x").stderr
 
 
@@ -169,7 +131,7 @@ def test_small_work_does_not_load_the_gpu_libraries():
 def test_with_no_adapter_auto_runs_on_numpy(tmp_path):
     code = "x = wt.ones((500, 500)); print((x @ x).max(), wt.info().gpu); wt.use('gpu')"
     nowhere = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES"], str(tmp_path / "none.json"))
-    result = python(code, WEBTENSOR_DEVICE="auto", **nowhere)
+    result = python(code, WEBTENSOR_DEVICE="auto", CUDA_VISIBLE_DEVICES="-1", **nowhere)
     assert result.stdout == "500.0 None\n"
     assert "DeviceError: No GPU is available" in result.stderr
     assert "Install your GPU's driver" in result.stderr
@@ -178,3 +140,18 @@ def test_with_no_adapter_auto_runs_on_numpy(tmp_path):
 def test_results_are_the_same_from_run_to_run(gpu):
     x = wt.asarray(np.random.default_rng(0).standard_normal(300_000, np.float32))
     assert len({float((x * x).sum()) for _ in range(5)}) == 1
+
+
+@pytest.mark.kernels
+def test_a_profile_times_each_kernel_where_the_adapter_has_a_clock(gpu, pytestconfig):
+    x, a = whole(64, 64)
+    with wt.profile() as timed:
+        assert_equal((x @ x).sum(0), (a @ a).sum(0))
+    with wt.profile(timed=False) as untimed:
+        wt.eval(x @ x)
+    seconds = [each.seconds for each in timed.dispatches]
+    if pytestconfig.getoption("--default-limits"):
+        assert set(seconds) == {None}
+    else:
+        assert len(seconds) >= 2 and all(0 <= each < 60 for each in seconds)
+    assert {each.seconds for each in untimed.dispatches} == {None}

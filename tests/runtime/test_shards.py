@@ -23,9 +23,9 @@ def limited(engine, monkeypatch):
     engine.target = engine.target._replace(max_bytes=LIMIT)
     take = engine.pool.take
 
-    def checked(sizes):
+    def checked(sizes, *args, **options):
         assert max(sizes, default=0) <= engine.target.max_bytes
-        return take(sizes)
+        return take(sizes, *args, **options)
 
     monkeypatch.setattr(engine.pool, "take", checked)
     with wt.use("gpu"):
@@ -204,6 +204,15 @@ def test_concatenate_softmax_and_arange():
     assert_equal(wt.arange(5, 3000, 2), np.arange(5, 3000, 2, dtype="int64"))
 
 
+def test_a_norm_and_its_gradient():
+    (x, a), (w, b) = on_device(70, 12), on_device(70, 12, seed=1)
+    centred, spread = a - a.mean(1, keepdims=True), np.sqrt(a.var(1, keepdims=True) + 1e-5)
+    assert_close(wt.nn.layer_norm(x), centred / spread)
+    along = (b * centred).mean(1, keepdims=True) / spread**2
+    slope = (b - b.mean(1, keepdims=True) - centred * along) / spread
+    assert_close(wt.grad(lambda x: (wt.nn.layer_norm(x) * w).sum())(x), slope)
+
+
 def test_a_huge_value_beside_an_oversize_array_is_not_stored(engine):
     engine.target = engine.target._replace(max_bytes=1 << 18)
     (x, a), (centres, b) = on_device(300, 256), on_device(24, 256)
@@ -303,7 +312,7 @@ def test_other_work_on_an_oversize_array_is_a_counted_fallback():
 
 
 def test_a_failed_evaluation_can_be_repeated(engine, monkeypatch):
-    def refuse(sizes):
+    def refuse(*_):
         raise MemoryError
 
     x, a = on_device(40, 30)

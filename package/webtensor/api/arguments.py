@@ -9,6 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from webtensor.api.array import Array, value_of, wrap, write
+from webtensor.api.following import is_followed, items_in
+from webtensor.graph import interpreters
 from webtensor.graph.dtypes import (
     INT64,
     DType,
@@ -19,9 +21,11 @@ from webtensor.graph.dtypes import (
     to_host,
 )
 from webtensor.graph.elementwise import Operand, cast
+from webtensor.graph.movement import concatenate, reshaped
 from webtensor.graph.node import Node, leaf
 from webtensor.graph.view import Shape, broadcasts_to
 from webtensor.runtime import devices
+from webtensor.runtime.twins import moved
 
 Axis: TypeAlias = int | Sequence[int] | None
 Order: TypeAlias = Literal["C", "F", "A", "K"] | None
@@ -32,6 +36,8 @@ _DOUBLES = (np.dtype(np.float64), np.dtype(np.complex128))
 
 def from_data(data: Any, dtype: DType | None, device: str) -> Node:
     """A private copy. Python's numbers get the default dtypes; anything else keeps its own."""
+    if interpreters.running and is_followed(data):
+        return _stacked(data, _joint_dtype(data) if dtype is None else dtype, device)
     if dtype is None and isinstance(data, np.generic | np.ndarray):
         dtype = as_dtype(data.dtype)
     return leaf(snapshot(data, dtype), device, dtype)
@@ -140,6 +146,8 @@ def writable(name: str, array: Any) -> Array:
 
 
 def _unrounded(data: Any) -> Any:
+    if is_followed(data):
+        return wrap(_stacked(data, _joint_dtype(data, rounded=False), "auto"))
     values = np.array(data)
     return values if values.dtype.kind in "fc" else data
 
@@ -181,3 +189,26 @@ def _dtypes_within(data: Any) -> set[DType]:
         found.update(item.dtype for item in level if hasattr(item, "dtype"))
         level = list(chain.from_iterable(item for item in level if isinstance(item, list | tuple)))
     return found
+
+
+def _joint_dtype(data: Any, rounded: bool = True) -> DType:
+    """The dtype that a list would get if its arrays were read."""
+    samples = [
+        np.zeros((), host_dtype(item.dtype)) if isinstance(item, Array | np.ndarray) else item
+        for item in items_in(data)
+    ]
+    samples = list(chain.from_iterable(x if isinstance(x, range) else [x] for x in samples))
+    return as_dtype((snapshot(samples) if rounded else np.array(samples)).dtype)
+
+
+def _stacked(data: Any, dtype: DType, device: str) -> Node:
+    """The arrays in a list, joined and not read, so that a transform can follow them."""
+    if isinstance(data, Array):
+        node = cast(value_of(data), dtype)
+        return node if node.device == device else moved(node, device)
+    if not is_followed(data):
+        return from_data(data, dtype, device)
+    parts = [_stacked(item, dtype, device) for item in data]
+    if len({part.shape for part in parts}) > 1:
+        raise ValueError(f"the items of a list have different shapes: {[x.shape for x in parts]}")
+    return concatenate([reshaped(part, (1, *part.shape)) for part in parts], 0)

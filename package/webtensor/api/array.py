@@ -3,26 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeAlias
+from math import prod
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
+from webtensor.graph import interpreters
 from webtensor.graph.dtypes import DType, HostArray
 from webtensor.graph.movement import Strided, strided, update
 from webtensor.graph.node import Node
 from webtensor.graph.view import Shape, View, contiguous
-from webtensor.runtime import backlog, readers, reading
+from webtensor.runtime import LOCK, backlog, eager, readers, reading
+
+if TYPE_CHECKING:
+    from webtensor.api.attributes import Flags, Flat
 
 Method: TypeAlias = "Callable[..., Array]"
 Operator: TypeAlias = "Callable[[Array, Any], Array]"
 
+#: A terabyte of float32. A value that is fused away takes no memory, so this is past any device's.
+MAX_ELEMENTS = 1 << 38
+
 
 class Cell:
-    """The memory that views share. `scalar` marks what NumPy would return as a scalar."""
+    """The memory that views share. `scalar` marks what NumPy would return as a scalar.
 
-    __slots__ = ("node", "scalar")
+    `node` is the contents as a running transform sees them, and `stored` as they really are.
+    """
+
+    __slots__ = ("__weakref__", "scalar", "stored")
 
     def __init__(self, node: Node, scalar: bool) -> None:
-        self.node = node
+        self.stored = node
         self.scalar = scalar
+        if interpreters.running:
+            for interpreter in interpreters.stack():
+                interpreter.created(self)
+
+    @property
+    def node(self) -> Node:
+        if interpreters.running and (stack := interpreters.stack()):
+            return stack[0].reading(self, self.stored)
+        return self.stored
+
+    @node.setter
+    def node(self, value: Node) -> None:
+        if interpreters.running and any(
+            each.writing(self, value) for each in reversed(interpreters.stack())
+        ):
+            return
+        self.stored = value
+
+    @property
+    def origin(self) -> Cell:
+        """The cell that holds the data, where this one only shows it in another form."""
+        return self
 
 
 class Array:
@@ -72,23 +105,27 @@ class Array:
 
     @property
     def device(self) -> str:
-        """One of "auto", "cpu" and "webgpu"."""
+        """One of "auto", "cpu", "webgpu", "cuda" and "metal"."""
         return self._cell.node.device
 
     def numpy(self) -> HostArray:
         """The values, in a new NumPy array. This runs what is pending, and waits for it."""
+        self._check_no_derivative_is_lost()
         return reading.read(*self._source())
 
     async def numpy_async(self) -> HostArray:
         """`numpy`, for code that cannot block, such as a JavaScript callback."""
+        self._check_no_derivative_is_lost()
         return await reading.read_async(*self._source())
 
     def tolist(self) -> Any:
         return self.numpy().tolist()
 
     def item(self, *index: Any) -> Any:
-        """One element, as a Python number."""
-        return self.numpy().item(*index)
+        """One element, as a Python number. A function may branch on it while differentiated."""
+        for interpreter in interpreters.stack():
+            interpreter.read_as_number(self._cell.node)
+        return reading.read(*self._source()).item(*index)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
         if copy is False:
@@ -130,9 +167,18 @@ class Array:
     def _source(self) -> tuple[Node, View]:
         """What to read. An element is read from its array, whose host copy then serves the rest."""
         node = self._cell.node
-        if isinstance(node.op, Strided) and (view := node.op.view.compose(self._view)):
-            return node.inputs[0], view
+        if node.op is not None:
+            with LOCK:  # An evaluation counts on nobody taking hold of an operand meanwhile.
+                if isinstance(node.op, Strided) and (view := node.op.view.compose(self._view)):
+                    return node.inputs[0], view
         return node, self._view
+
+    def _check_no_derivative_is_lost(self) -> None:
+        if interpreters.running and interpreters.is_differentiated(self._cell.node):
+            raise TypeError(
+                "this array is being differentiated, and NumPy or a list would lose its "
+                "derivative; use webtensor's functions on it, or convert wt.stop_gradient(x)"
+            )
 
     def _number(self) -> Any:
         if self.size != 1:
@@ -185,37 +231,67 @@ class Array:
     mT: Array
     real: Array
     imag: Array
+    flags: Flags
+    flat: Flat
+    strides: tuple[int, ...]
     all: ClassVar[Method]
     any: ClassVar[Method]
     argmax: ClassVar[Method]
     argmin: ClassVar[Method]
+    argpartition: ClassVar[Method]
+    argsort: ClassVar[Method]
     astype: ClassVar[Method]
+    choose: ClassVar[Method]
     clip: ClassVar[Method]
+    compress: ClassVar[Method]
     conj: ClassVar[Method]
+    conjugate: ClassVar[Method]
     copy: ClassVar[Method]
+    cumprod: ClassVar[Method]
     cumsum: ClassVar[Method]
+    diagonal: ClassVar[Method]
+    dot: ClassVar[Method]
+    fill: ClassVar[Callable[..., None]]
     flatten: ClassVar[Method]
     max: ClassVar[Method]
     mean: ClassVar[Method]
     min: ClassVar[Method]
+    nonzero: ClassVar[Callable[[Array], tuple[Array, ...]]]
+    partition: ClassVar[Callable[..., None]]
     prod: ClassVar[Method]
+    put: ClassVar[Callable[..., None]]
     ravel: ClassVar[Method]
+    repeat: ClassVar[Method]
     reshape: ClassVar[Method]
     round: ClassVar[Method]
+    searchsorted: ClassVar[Method]
+    setflags: ClassVar[Callable[..., None]]
+    sort: ClassVar[Callable[..., None]]
     squeeze: ClassVar[Method]
     std: ClassVar[Method]
     sum: ClassVar[Method]
     swapaxes: ClassVar[Method]
     take: ClassVar[Method]
     to_device: ClassVar[Method]
+    to_numpy: ClassVar[Callable[[Array], HostArray]]
+    tobytes: ClassVar[Callable[..., bytes]]
+    trace: ClassVar[Method]
     transpose: ClassVar[Method]
     var: ClassVar[Method]
+    view: ClassVar[Method]
 
 
 def wrap(node: Node, scalar: bool = True) -> Array:
     """A new array. With rank 0 it stands for a NumPy scalar, unless `scalar` is false."""
-    if node.depth > backlog.SHALLOW:
+    if (size := prod(node.shape)) > MAX_ELEMENTS:
+        raise MemoryError(
+            f"an array of shape {node.shape} would take {size * node.dtype.itemsize:,} bytes; "
+            f"the limit is {MAX_ELEMENTS:,} elements"
+        )
+    if node.depth > backlog.SHALLOW or interpreters.running:
         backlog.bound(node)
+    elif node.op is not None and size <= eager.SMALL and node.device in eager.HOSTS:
+        eager.compute_if_small(node)
     return Array(Cell(node, scalar and not node.shape), contiguous(node.shape))
 
 
@@ -235,8 +311,9 @@ def view_of(array: Array, view: View) -> Array:
 
 def write(array: Array, value: Node) -> None:
     """Stores a value of the array's dtype, which broadcasts to its shape."""
-    array._cell.node = update(writeable_node(array), array._view, value)
-    backlog.bound(array._cell.node)
+    with LOCK:  # Or this would undo what another thread writes to other elements meanwhile.
+        array._cell.node = node = update(writeable_node(array), array._view, value)
+        backlog.bound(node)
 
 
 def writeable_node(array: Array) -> Node:

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api.arguments import snapshot
+from webtensor.api.arguments import as_array, snapshot
 from webtensor.api.array import Array
-from webtensor.api.creation import asarray, zeros_like
+from webtensor.api.creation import asarray, linspace, zeros_like
 from webtensor.api.elementwise import where
+from webtensor.api.following import detached, is_differentiated, motion
 from webtensor.api.joining import stack
 from webtensor.api.operands import difference
 from webtensor.api.quantiles import percentile
@@ -30,6 +31,7 @@ def choose_edges(x: Array, bins: Any, limits: Any) -> HostArray:
     """The edges for 1-D data. `bins` is the edges themselves, a count, or the name of a rule."""
     if x.dtype.kind == "c":
         raise TypeError("a histogram needs real values, not complex ones")
+    x, bins, limits = detached(x), detached(bins), detached(limits)
     if isinstance(bins, str):
         if bins not in _RULES:
             raise ValueError(f"{bins!r} is not a valid estimator for `bins`: {', '.join(_RULES)}")
@@ -50,6 +52,18 @@ def choose_edges(x: Array, bins: Any, limits: Any) -> HostArray:
     if given < 1:
         raise ValueError(f"`bins` must be positive, when an integer, not {bins}")
     return _even_edges(*_limits(x, limits), operator.index(given), x.dtype)
+
+
+def edge_motion(x: Array, bins: Any, limits: Any, count: int) -> Array | None:
+    """Zeros with the derivative of the `count` edges that `choose_edges` gave, if they have one."""
+    if not is_differentiated(x, bins, limits):
+        return None
+    if not isinstance(bins, str) and (given := as_array(bins)).ndim:
+        return motion(given) if is_differentiated(given) else None
+    if not is_differentiated(x if limits is None else limits):
+        return None
+    low, high = (x.min(), x.max()) if limits is None else limits
+    return motion(linspace(low, high, count, device=x.device))
 
 
 def bin_numbers(x: Array, edges: HostArray) -> Array:

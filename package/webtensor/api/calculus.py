@@ -7,21 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from webtensor.api import cumulative, elementwise, searching, sorting
+from webtensor.api import cumulative, elementwise, inspection, searching, sorting
 from webtensor.api.arguments import Axis, as_array
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.creation import asarray, zeros_like
 from webtensor.api.elementwise import isnan, where
+from webtensor.api.following import is_followed
 from webtensor.api.joining import concatenate
 from webtensor.api.operands import (
     alike,
     as_arrays,
     difference,
+    ensure,
     have_no_common_integer,
     inexact,
     working,
 )
 from webtensor.api.shapes import broadcast_to
+from webtensor.api.splitting import sliced
 from webtensor.graph.convolution import Convolve, Mode
 from webtensor.graph.dtypes import INT64, host_dtype, promote, widened
 from webtensor.graph.elementwise import cast
@@ -54,7 +57,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
         x = concatenate(parts, axis)
     subtract = elementwise.not_equal if x.dtype.kind == "b" else elementwise.subtract
     for _ in range(n):
-        x = subtract(_part(x, axis, 1, None), _part(x, axis, None, -1))
+        x = subtract(sliced(x, axis, 1, None), sliced(x, axis, None, -1))
     return x
 
 
@@ -85,8 +88,8 @@ def gradient(
     """
     f = as_array(f)
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
-    spacings = varargs or (1,)
-    if len(spacings) == 1 and not _rank(spacings[0]):
+    spacings = tuple(as_array(x) if is_followed(x) else x for x in varargs) or (1,)
+    if len(spacings) == 1 and not inspection.ndim(spacings[0]):
         spacings *= len(axes)
     if len(spacings) != len(axes):
         raise TypeError(
@@ -116,9 +119,9 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Array:
             dx = _along(difference(x[1:], x[:-1]), place, y.ndim)
         else:
             axis = normalize_axis_index(axis, x.ndim)
-            dx = difference(_part(x, axis, 1, None), _part(x, axis, None, -1))
+            dx = difference(sliced(x, axis, 1, None), sliced(x, axis, None, -1))
     heights = y.astype(working(dtype))
-    areas = dx * (_part(heights, place, 1, None) + _part(heights, place, None, -1)) / 2
+    areas = dx * (sliced(heights, place, 1, None) + sliced(heights, place, None, -1)) / 2
     total: Array = areas.sum(place - y.ndim)
     return total.astype(dtype)[()] if total.dtype == working(dtype) else total
 
@@ -149,10 +152,14 @@ def interp(
     values = fp.astype(working(fp.dtype))
     x0, x1, y0, y1 = xp[low], xp[high], values[low], values[high]
     rise, run = y1 - y0, difference(x1, x0)
-    line = y0 + rise * (difference(x, x0) / run)
+    past, short, outside = difference(x, x0), difference(x, x1), low == high
+    if followed := is_followed(x, xp, fp):  # An unused 0 / 0 would still reach the derivative.
+        run, past, short = (where(outside, 1, each) for each in (run, past, short))
+    line = y0 + rise * (past / run)
     # From an infinite value, the line has to be drawn from its other end.
-    line = where(isnan(line), where(y0 == y1, y0, y1 + rise * (difference(x, x1) / run)), line)
-    line = where((x == x0) | (low == high), y0, line)
+    line = where(isnan(line), where(y0 == y1, y0, y1 + rise * (short / run)), line)
+    # At a point itself, the slope is that of the line which starts there.
+    line = where(((x == x0) & (line != y0) if followed else x == x0) | outside, y0, line)
     if left is not None:
         line = where(passed == 0, left, line)
     if right is not None:
@@ -186,10 +193,11 @@ def polyval(p: Any, x: Any) -> Array:
     return result
 
 
-def unwrap(p: Any, discont: float | None = None, axis: int = -1, *, period: float = tau) -> Array:
+def unwrap(p: Any, discont: float | None = None, axis: int = -1, *, period: Any = tau) -> Array:
     """Adds whole periods, to undo each jump of more than `discont` and half a period."""
     p = as_array(p)
-    dtype = promote(p.dtype, period.item() if isinstance(period, np.generic) else period)
+    weak = period.item() if isinstance(period, np.generic) else period
+    dtype = promote(p.dtype, period.dtype if isinstance(period, Array) else weak)
     jumps = diff(p.astype(widened(dtype)), axis=axis)
     axis = normalize_axis_index(axis, p.ndim)
     whole = dtype.kind in "iu"
@@ -200,12 +208,8 @@ def unwrap(p: Any, discont: float | None = None, axis: int = -1, *, period: floa
     # Counting periods is exact, where a running sum of the corrections would drift.
     turns = (shortest - jumps) // period if whole else ((shortest - jumps) / period).round()
     turns = where(elementwise.abs(jumps) < (period / 2 if discont is None else discont), 0, turns)
-    rest = _part(p, axis, 1, None) + cumulative.cumsum(turns, axis, turns.dtype) * period
-    return concatenate([_part(p, axis, None, 1).astype(dtype), rest.astype(dtype)], axis)
-
-
-def _part(a: Array, axis: int, start: int | None, stop: int | None) -> Array:
-    return a[(*[slice(None)] * axis, slice(start, stop))]
+    rest = sliced(p, axis, 1, None) + cumulative.cumsum(turns, axis, turns.dtype) * period
+    return concatenate([sliced(p, axis, None, 1).astype(dtype), rest.astype(dtype)], axis)
 
 
 def _along(vector: Array, axis: int, ndim: int) -> Array:
@@ -213,16 +217,12 @@ def _along(vector: Array, axis: int, ndim: int) -> Array:
     return vector.reshape([vector.size if i == axis else 1 for i in range(ndim)])
 
 
-def _rank(value: Any) -> int:
-    return value.ndim if isinstance(value, Array) else np.ndim(value)
-
-
 def _steps(spacing: Any, f: Array, axis: int) -> Array:
     """The one step along an axis, with rank 0, or the step between each pair of coordinates."""
     dtype = np.finfo(working(f.dtype)).dtype
-    if not _rank(spacing):
+    if not inspection.ndim(spacing):
         return asarray(spacing, dtype, device=f.device)
-    if _rank(spacing) != 1 or len(spacing) != f.shape[axis]:
+    if inspection.ndim(spacing) != 1 or len(spacing) != f.shape[axis]:
         raise ValueError(
             f"gradient: distances must be scalars, or 1d with the axis's length of {f.shape[axis]}"
         )
@@ -235,19 +235,22 @@ def _steps(spacing: Any, f: Array, axis: int) -> Array:
 
 def _slope(f: Array, axis: int, steps: Array, edge_order: int) -> Array:
     def step(start: int | None, stop: int | None) -> Array:
-        return _part(steps, axis, start, stop) if steps.ndim else steps
+        return sliced(steps, axis, start, stop) if steps.ndim else steps
 
     def chord(start: int | None, stop: int | None) -> Array:
         """The slopes of these intervals. Slicing first keeps the others from being computed."""
-        ends = (_part(_part(f, axis, *side), axis, start, stop) for side in ((1, None), (None, -1)))
-        return difference(*ends) / step(start, stop)
+        sides = sliced(f, axis, 1), sliced(f, axis, None, -1)
+        return difference(*(sliced(side, axis, start, stop) for side in sides)) / step(start, stop)
 
     before, after = step(None, -1), step(1, None)
-    inner = difference(_part(f, axis, 2, None), _part(f, axis, None, -2)) / (before + after)
+    inner = difference(sliced(f, axis, 2, None), sliced(f, axis, None, -2)) / (before + after)
     if steps.ndim:
         # Even spacing does without the middle sample, so a NaN there must not spread.
         uneven = (after * chord(None, -1) + before * chord(1, None)) / (before + after)
-        inner = where((before == after).all(), inner, uneven)
+        even = (before == after).all()
+        if is_followed(steps):  # Only the general formula has the middle coordinate's derivative.
+            even = even & ~elementwise.isfinite(uneven)
+        inner = where(even, inner, uneven)
     first, last = chord(None, 1), chord(-1, None)
     if edge_order == 2:
         first = first + (first - chord(1, 2)) * step(None, 1) / (step(None, 1) + step(1, 2))
@@ -255,10 +258,13 @@ def _slope(f: Array, axis: int, steps: Array, edge_order: int) -> Array:
     return concatenate([first, inner, last], axis)
 
 
-def _one_period(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array, Array, Array]:
+def _one_period(x: Array, xp: Array, fp: Array, period: Any) -> tuple[Array, Array, Array]:
     """The points in order within one period, with a neighbour from beyond each end."""
-    if period == 0:
-        raise ValueError("interp: period must be a non-zero value")
+    error = ValueError("interp: period must be a non-zero value")
+    if is_followed(period):
+        period = ensure(period, lambda length: length != 0, error)
+    elif period == 0:
+        raise error
     x, xp, length = alike(x, xp, abs(period))
     x, xp = x % length, xp % length
     order = sorting.argsort(xp)

@@ -10,6 +10,7 @@ from webtensor.graph.dtypes import BOOL, DType, to_host
 from webtensor.graph.elementwise import cast, elementwise
 from webtensor.graph.node import Node, apply, leaf
 from webtensor.graph.view import contiguous
+from webtensor.runtime import LOCK
 
 _PARTS = (functions.real, functions.imag)
 
@@ -22,19 +23,25 @@ class _PartCell(Cell):
     def __init__(self, whole: Array, index: int) -> None:
         self._whole, self._index = whole, index
         self.scalar = whole._cell.scalar
-        self._refresh()
+        with LOCK:
+            self._refresh()
 
     @property
     def node(self) -> Node:
-        if self._source() is not self._whole._cell.node:
-            self._refresh()
-        return self._part
+        with LOCK:
+            if self._source() is not self._whole._cell.node:
+                self._refresh()
+            return self._part
 
     @node.setter
     def node(self, value: Node) -> None:
         parts = [apply(part, value_of(self._whole)) for part in _PARTS]
         parts[self._index] = value
         write(self._whole, apply(functions.make_complex, *parts))
+
+    @property
+    def origin(self) -> Cell:
+        return self._whole._cell.origin
 
     def _refresh(self) -> None:
         # Weak, since another reference to the node would keep writes from running in place.

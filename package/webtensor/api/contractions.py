@@ -11,10 +11,9 @@ from webtensor.api.einsum import einsum
 from webtensor.api.elementwise import conj, multiply
 from webtensor.api.joining import stack
 from webtensor.api.networks import Term, contract
-from webtensor.api.operands import deliver_exactly
+from webtensor.api.operands import as_views, deliver_exactly
 from webtensor.api.products import matmul
 from webtensor.api.shapes import expand_dims, moveaxis, reshape
-from webtensor.api.stacking import as_views
 from webtensor.graph.dtypes import promote
 
 __all__ = [

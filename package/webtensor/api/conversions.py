@@ -1,15 +1,19 @@
 """NumPy's other ways to make an array of existing data."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from webtensor.api.array import Array
 from webtensor.api.creation import asarray, copy
+from webtensor.api.following import is_followed
 from webtensor.api.shapes import reshape
+from webtensor.graph import interpreters
 from webtensor.graph.dtypes import BFLOAT16, as_dtype, from_device, host_dtype
 from webtensor.graph.view import contiguous
+from webtensor.runtime import devices
 
 
 def asanyarray(
@@ -32,6 +36,10 @@ def fromiter(
 ) -> Array:
     """The first `count` items, or all of them."""
     dtype = as_dtype(dtype)
+    if interpreters.running:
+        iter = list(islice(iter, None if count < 0 else count))
+        if is_followed(iter) and len(iter) >= count and (items := asarray(iter, dtype)).ndim == 1:
+            return asarray(items, device=devices.resolve(device))
     return asarray(np.fromiter(iter, host_dtype(dtype), count), dtype, device=device)
 
 

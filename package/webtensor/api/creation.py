@@ -7,8 +7,16 @@ import numpy as np
 
 from webtensor.api.arguments import Order, as_array, as_node, as_shape, check_order, from_data
 from webtensor.api.array import Array, value_of, wrap
+from webtensor.api.following import (
+    detached,
+    is_differentiated,
+    motion,
+    refuse_derivative,
+)
 from webtensor.api.joining import stack
-from webtensor.api.shapes import broadcast_to
+from webtensor.api.progressions import between, followed_ends, in_double, rounded, stays_lazy
+from webtensor.api.shapes import broadcast_to, moveaxis
+from webtensor.api.sharing import from_cuda
 from webtensor.graph.dtypes import (
     FLOAT32,
     INT32,
@@ -16,13 +24,12 @@ from webtensor.graph.dtypes import (
     DType,
     as_dtype,
     host_dtype,
-    prefer_single,
     to_host,
 )
 from webtensor.graph.elementwise import cast
 from webtensor.graph.movement import iota
 from webtensor.runtime import devices
-from webtensor.runtime.evaluation import moved
+from webtensor.runtime.twins import moved
 
 __all__ = [
     "arange", "array", "asarray", "astype", "copy", "empty", "empty_like", "eye", "full",
@@ -40,10 +47,13 @@ def asarray(
 ) -> Array:
     """An array of the data, which is copied unless it is a webtensor array already.
 
-    NumPy data keeps its dtype. Python floats become float32, and Python ints int64.
+    NumPy data keeps its dtype. Python floats become float32, and Python ints int64. With
+    `copy=False`, the result shares the memory of another library's CUDA array.
     """
     check_order(order)
     wanted = None if dtype is None else as_dtype(dtype)
+    if not isinstance(a, Array) and hasattr(a, "__cuda_array_interface__"):
+        a = from_cuda(a, copy)
     if copy is False and not isinstance(a, Array):
         raise ValueError("asarray: data is always copied on the way in; leave out copy=False")
     if isinstance(a, list | tuple) and set(map(type, a)) == {Array}:
@@ -165,6 +175,17 @@ def arange(
 ) -> Array:
     """Values from `start` up to `stop`. Floats are computed in float64 and rounded once."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
+    if is_differentiated(bounds):
+        start, stop, step = detached(bounds)
+        values = arange(start, stop, step, dtype, device=device)
+        if values.dtype.kind not in "fc":
+            return values
+        first, each = (asarray(x, values.dtype, device=values.device) for x in bounds[::2])
+        return (
+            values
+            + motion(first)
+            + motion(each) * arange(0, len(values), 1, values.dtype, device=device)
+        )
     start, stop, step = (x.item() if hasattr(x, "item") else x for x in bounds)
     whole = all(isinstance(x, int) for x in (start, stop, step))
     dtype = (INT64 if whole else FLOAT32) if dtype is None else as_dtype(dtype)
@@ -189,14 +210,17 @@ def linspace(
     device: str | None = None,
 ) -> Any:
     """`num` evenly spaced values, computed in float64 and rounded once, and maybe their step."""
-    ends = [np.asarray(end) * np.float64(1) for end in (start, stop)]
-    brought = [end.dtype for end in (start, stop) if isinstance(end, Array | np.ndarray)]
-    default = prefer_single(np.result_type(*ends), *brought)
-    dtype = as_dtype(default if dtype is None else dtype)
-    values, step = np.linspace(
-        ends[0], ends[1], num, endpoint, retstep=True, dtype=host_dtype(dtype), axis=axis
-    )
-    result = asarray(values, dtype, device=device)
+    if stays_lazy(dtype, start, stop):
+        dtype, (start, stop) = followed_ends("linspace", dtype, device, start, stop)
+        line = astype(moveaxis(between(start, stop, num, endpoint), 0, axis), dtype)
+        steps = num - bool(endpoint)
+        return (line, (stop - start) / (steps if steps > 0 else np.nan)) if retstep else line
+    if retstep:
+        refuse_derivative("linspace of integers", "its ends", (start, stop))
+    host = None if dtype is None else host_dtype(as_dtype(dtype))  # NumPy floors to integers.
+    first, last = in_double(start), in_double(stop)
+    values, step = np.linspace(first, last, num, endpoint, retstep=True, dtype=host, axis=axis)
+    result = rounded(values, dtype, device, start, stop)
     return (result, step) if retstep else result
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from webtensor.api import reductions
-from webtensor.api.arguments import as_array, as_shape
+from webtensor.api.arguments import as_array, as_shape, writable
 from webtensor.api.array import Array, view_of
 from webtensor.api.creation import arange, asarray, eye, zeros
 from webtensor.api.cumulative import cumprod
@@ -57,9 +57,7 @@ def fill_diagonal(a: Array, val: Any, wrap: bool = False) -> None:
 
     With `wrap`, a tall matrix starts a new diagonal one row after each has ended.
     """
-    if not isinstance(a, Array):
-        raise TypeError(f"fill_diagonal: writes to a webtensor array, not {type(a).__name__}")
-    if a.ndim != 2:
+    if writable("fill_diagonal", a).ndim != 2:
         _check_cube("fill_diagonal", a)
     values = asarray(val, a.dtype, device=None if isinstance(val, Array) else a.device)
     if not values.size:

@@ -1,32 +1,33 @@
-"""DLPack, both ways. WebGPU's buffers have no address, so data always crosses as a host copy."""
+"""DLPack, both ways. Memory on a CUDA card is shared, and any other crosses as a host copy."""
 
-import ctypes
 from typing import Any
 
-import numpy as np
-
+from webtensor.api import capsules, sharing
 from webtensor.api.array import Array
+from webtensor.api.capsules import CARD, HOST
 from webtensor.api.creation import asarray
-from webtensor.graph.dtypes import BFLOAT16, from_device
 from webtensor.runtime import devices
+from webtensor.runtime.sharing import DEVICE, backend_of
 
-_HOST = (1, 0)
-_UNSIGNED, _BFLOAT = 1, 4
+#: The values of `stream` that are not a stream's handle.
+_NO_WAITING, _LEGACY_DEFAULT = -1, 1
 
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
-    """An array of another library's data, which is always copied."""
+    """An array of another library's data. It shares CUDA memory if it can, and copies any other."""
     if isinstance(x, Array):
         if copy is False and device is not None and devices.resolve(device) != x.device:
             raise BufferError("from_dlpack: changing the device needs a copy, but copy=False")
         return asarray(x, device=device, copy=copy)
-    source = _Source(x)
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; use asarray")
+    if tuple(x.__dlpack_device__()) == CARD and _stays_on_card(device):
+        return sharing.from_producer(x, copy)
     if copy is False:
-        raise BufferError("from_dlpack: data is always copied on the way in; leave out copy=False")
-    host = np.from_dlpack(source)
-    if source.bfloat16:
-        return asarray(from_device(host, BFLOAT16), BFLOAT16, device=device)
-    return asarray(host, device=device)
+        raise BufferError(
+            "from_dlpack: only memory of the device 'cuda' can be shared; leave out copy=False"
+        )
+    return asarray(*capsules.to_host(x), device=device)
 
 
 def export(
@@ -38,75 +39,42 @@ def export(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    """A DLPack capsule that holds a copy of the values, in host memory."""
+    """A DLPack capsule: of the array's own memory on CUDA, and otherwise of a copy on the host."""
+    home = export_device(self)
+    wanted = home if dl_device is None else tuple(dl_device)
+    if wanted not in (home, HOST):
+        able = "only to the CPU" if home == HOST else "to its own card and to the CPU"
+        raise BufferError(f"this array exports {able}, not to device {dl_device}")
+    if wanted == CARD:
+        return _on_card(self, stream, max_version, copy)
     if copy is False:
-        raise BufferError("a webtensor array cannot share its memory; leave out copy=False")
-    if dl_device is not None and tuple(dl_device) != _HOST:
-        raise BufferError(f"a webtensor array exports only to the CPU, not to device {dl_device}")
-    host = self.numpy()
-    if self.dtype is BFLOAT16:
-        host = np.asarray(host.view(np.uint32) >> 16, np.uint16)
-    # copy=True makes NumPy flag the capsule as a copy, which is how a consumer learns of it.
-    capsule = host.__dlpack__(stream=stream, max_version=max_version, copy=True)
-    if self.dtype is BFLOAT16:
-        _tensor(capsule).code = _BFLOAT
-    return capsule
+        raise BufferError("this array cannot share its memory with the CPU; leave out copy=False")
+    options = {"stream": stream} if home == HOST else {}
+    return capsules.of_host(self.numpy(), self.dtype, max_version=max_version, **options)
 
 
 def export_device(self: Array, /) -> tuple[int, int]:
-    """Where `__dlpack__` puts the values: on the CPU, whichever device the array is on."""
-    return _HOST
+    """Where `__dlpack__` puts the values: on the CUDA card if they are there, or on the CPU."""
+    return CARD if sharing.is_on_card(self) else HOST
 
 
-class _Source:
-    """A producer as NumPy can read it: on the host, and with bfloat16 relabelled as uint16."""
-
-    def __init__(self, producer: Any) -> None:
-        self._export = producer.__dlpack__
-        self._on_host = producer.__dlpack_device__()[0] == _HOST[0]
-        self.bfloat16 = False
-
-    def __dlpack__(self, **options: Any) -> Any:
-        capsule = self._export(**(options if self._on_host else options | {"dl_device": _HOST}))
-        tensor = _tensor(capsule)
-        if (tensor.code, tensor.bits) == (_BFLOAT, 16):
-            tensor.code, self.bfloat16 = _UNSIGNED, True
-        return capsule
+def _stays_on_card(device: str | None) -> bool:
+    if device is None:
+        return not isinstance(devices.find_gpu(DEVICE), str)
+    return devices.resolve(device) == DEVICE
 
 
-class _Tensor(ctypes.Structure):
-    """The start of dlpack.h's DLTensor."""
-
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("device", ctypes.c_int32 * 2),
-        ("ndim", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-    )
-
-
-class _VersionedTensor(ctypes.Structure):
-    """The start of DLManagedTensorVersioned, in DLPack 1."""
-
-    _fields_ = (
-        ("version", ctypes.c_uint32 * 2),
-        ("context", ctypes.c_void_p),
-        ("deleter", ctypes.c_void_p),
-        ("flags", ctypes.c_uint64),
-        ("tensor", _Tensor),
-    )
-
-
-def _tensor(capsule: Any) -> Any:
-    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
-    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    name = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
-    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
-    if name == b"dltensor":
-        return _Tensor.from_address(address)
-    if name == b"dltensor_versioned":
-        versioned = _VersionedTensor.from_address(address)
-        if versioned.version[0] == 1:
-            return versioned.tensor
-    raise BufferError("from_dlpack: this is not an unused capsule of DLPack 0 or 1")
+def _on_card(x: Array, stream: Any, max_version: tuple[int, int] | None, copy: bool | None) -> Any:
+    if stream is not None and not (isinstance(stream, int) and stream >= _NO_WAITING):
+        raise ValueError(f"__dlpack__: stream must be None, -1 or a CUDA stream, not {stream!r}")
+    reason = sharing.obstacle(x)
+    if not x._writeable and (max_version or (0, 0)) < (1, 0):
+        reason = "it is read-only, which DLPack 0 cannot say"
+    if reason and copy is False:
+        raise BufferError(f"this array must be copied, since {reason}; leave out copy=False")
+    is_copy = bool(reason or copy)
+    region = sharing.lend_copy(x) if is_copy else sharing.lend(x)
+    if stream != _NO_WAITING:
+        backend = backend_of(devices.open_gpu(DEVICE))
+        backend.order(backend.stream, stream or _LEGACY_DEFAULT)
+    return capsules.of_region(region, is_copy, max_version)

@@ -11,8 +11,7 @@ import numpy as np
 
 from webtensor.api.array import Array
 from webtensor.api.networks import Labels, Term, contract
-from webtensor.api.operands import deliver_exactly
-from webtensor.api.stacking import as_views
+from webtensor.api.operands import as_views, deliver_exactly
 from webtensor.graph.dtypes import as_dtype, host_dtype, promote
 
 _LETTERS = ascii_uppercase + ascii_lowercase

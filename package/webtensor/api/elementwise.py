@@ -7,6 +7,7 @@ from webtensor.api.arguments import as_array, as_node
 from webtensor.api.array import Array, wrap
 from webtensor.api.complexes import angle, imag, iscomplex, isreal, real
 from webtensor.api.dispatching import Ldexp, MixedComparison, NextAfter
+from webtensor.api.following import is_followed
 from webtensor.api.rounding import divmod, frexp, modf, round
 from webtensor.api.selecting import clip, nan_to_num, select, where
 from webtensor.api.ufuncs import Power, Ufunc
@@ -151,9 +152,23 @@ def sinc(x: Any) -> Array:
     """sin(pi * x) / (pi * x), and 1 at zero."""
     x = as_array(x)
     radians = x.astype(widened(x.dtype), copy=False) * math.pi
-    # The sine of so small an angle is the angle itself.
-    radians = where(radians == 0, 1e-20, radians)
-    return wrap(cast(as_node(sin(radians) / radians), promote(x.dtype, math.pi)))
+    if is_followed(x):
+        ratio = _smooth_ratio(radians)
+    else:
+        # The sine of so small an angle is the angle itself.
+        radians = where(radians == 0, 1e-20, radians)
+        ratio = sin(radians) / radians
+    return wrap(cast(as_node(ratio), promote(x.dtype, math.pi)))
+
+
+def _smooth_ratio(radians: Array) -> Array:
+    """sin(r) / r by its series near zero, where the quotient's derivatives cancel to nothing."""
+    near = abs(radians) < 1
+    square, far = where(near, radians, 0) ** 2, where(near, 1, radians)
+    series: Any = 1
+    for n in range(18, 0, -2):
+        series = 1 - series * square / (n * (n + 1))
+    return where(near, series, sin(far) / far)
 
 
 def _signed(name: str, x: Any) -> Array:

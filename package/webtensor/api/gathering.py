@@ -10,14 +10,16 @@ from webtensor.api.arguments import as_array, as_node, as_nodes, deliver, writab
 from webtensor.api.array import Array, wrap
 from webtensor.api.creation import arange, asarray
 from webtensor.api.elementwise import where
+from webtensor.api.following import is_followed
 from webtensor.api.indexing import Mode, positions_for, take
 from webtensor.api.joining import stack
-from webtensor.api.operands import as_arrays
+from webtensor.api.operands import as_arrays, ensure
 from webtensor.api.searching import flatnonzero
 from webtensor.api.shapes import broadcast_to
 from webtensor.api.tiling import resize
 from webtensor.graph.dtypes import BOOL, INT32, host_dtype
 from webtensor.graph.view import broadcast_shapes
+from webtensor.runtime import LOCK
 
 __all__ = [
     "choose", "compress", "copyto", "extract", "place", "put", "put_along_axis", "putmask",
@@ -56,7 +58,12 @@ def putmask(a: Array, /, mask: Any, values: Any) -> None:
 
 def place(arr: Array, mask: Any, vals: Any) -> None:
     """Writes the values in turn, repeating them, where the mask holds."""
-    put(arr, flatnonzero(_mask(mask, writable("place", arr)).reshape(arr.shape)), vals)
+    chosen = _mask(mask, writable("place", arr)).reshape(arr.shape)
+    if not is_followed(chosen):
+        put(arr, flatnonzero(chosen), vals)
+    elif (values := asarray(vals, arr.dtype, device=arr.device)).size:
+        turns = chosen.cumsum().reshape(arr.shape) - 1
+        copyto(arr, take(values, turns, mode="wrap"), where=chosen)
 
 
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
@@ -68,7 +75,8 @@ def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) 
     if not np.can_cast(given, target, casting):
         raise TypeError(f"copyto: cannot cast {given} to {dst.dtype} with casting rule {casting!r}")
     source = asarray(source, dst.dtype, device=dst.device if weak else None)
-    dst[...] = source if where is True else _where(_mask(where, dst), source, dst)
+    with LOCK:
+        dst[...] = source if where is True else _where(_mask(where, dst), source, dst)
 
 
 def compress(condition: Any, a: Any, axis: int | None = None, out: Array | None = None) -> Array:
@@ -90,19 +98,24 @@ def choose(a: Any, choices: Sequence[Any], out: Array | None = None, mode: Mode 
     """Each element comes from the choice that `a` names there."""
     index, *options = map(wrap, as_nodes([a, *choices]))
     shape = broadcast_shapes("choose", index.shape, *(option.shape for option in options))
-    if mode == "raise" and ((index < 0) | (index >= len(options))).any():
-        raise ValueError(f"choose: an entry is not the index of one of the {len(options)} choices")
-    positions = broadcast_to(positions_for(index, len(options), mode), (1, *shape))
+    count = len(options)
+    error = ValueError(f"choose: an entry is not the index of one of the {count} choices")
+    if mode == "raise" and is_followed(index):
+        index = ensure(index, lambda each: (each >= 0) & (each < count), error)
+    elif mode == "raise" and ((index < 0) | (index >= count)).any():
+        raise error
+    positions = broadcast_to(positions_for(index, count, mode), (1, *shape))
     chosen = take_along_axis(stack([broadcast_to(x, shape) for x in options]), positions, 0)
     return deliver("choose", as_node(chosen[0]), out)
 
 
 def write_flat(array: Array, key: Any, value: Any) -> None:
     """`array.flat[key] = value`."""
-    flat = array.reshape(-1)
-    flat[key] = value
-    if flat._cell is not array._cell:
-        array[...] = flat.reshape(array.shape)
+    with LOCK:
+        flat = array.reshape(-1)
+        flat[key] = value
+        if flat._cell is not array._cell:
+            array[...] = flat.reshape(array.shape)
 
 
 _where = where

@@ -9,12 +9,21 @@ from numpy import ndindex, s_
 
 from webtensor.api.arguments import as_array, as_shape
 from webtensor.api.array import Array
-from webtensor.api.creation import arange, asarray, empty
+from webtensor.api.creation import arange, empty
+from webtensor.api.elementwise import sign
 from webtensor.api.joining import stack
-from webtensor.api.operands import ensure
-from webtensor.api.shapes import reshape
-from webtensor.api.stacking import as_range, as_views, broadcast_arrays, range_dtype
-from webtensor.graph.dtypes import DEFAULTS, FLOAT32, INT64, HostArray
+from webtensor.api.operands import as_views, ensure
+from webtensor.api.progressions import (
+    between,
+    followed_ends,
+    in_double,
+    rounded,
+    shares,
+    stays_lazy,
+)
+from webtensor.api.shapes import moveaxis, reshape
+from webtensor.api.stacking import as_range, broadcast_arrays, range_dtype
+from webtensor.graph.dtypes import FLOAT32, INT64
 
 __all__ = [
     "fromfunction", "geomspace", "indices", "ix_", "logspace", "meshgrid", "mgrid", "ndindex",
@@ -84,8 +93,13 @@ def logspace(
     device: str | None = None,
 ) -> Array:
     """`base` to evenly spaced powers, computed in float64 and rounded once."""
-    values = np.logspace(_double(start), _double(stop), num, endpoint, _double(base), axis=axis)
-    return _rounded(values, dtype, device, (start, stop, base))
+    if stays_lazy(dtype, start, stop, base):
+        dtype, (start, stop, base) = followed_ends("logspace", dtype, device, start, stop, base)
+        return moveaxis(base ** between(start, stop, num, endpoint), 0, axis).astype(dtype)
+    values = np.logspace(
+        in_double(start), in_double(stop), num, endpoint, in_double(base), axis=axis
+    )
+    return rounded(values, dtype, device, start, stop, base)
 
 
 def geomspace(
@@ -99,8 +113,15 @@ def geomspace(
     device: str | None = None,
 ) -> Array:
     """A geometric progression, computed in float64 and rounded once."""
-    values = np.geomspace(_double(start), _double(stop), num, endpoint, axis=axis)
-    return _rounded(values, dtype, device, (start, stop))
+    if stays_lazy(dtype, start, stop):
+        dtype, ends = followed_ends("geomspace", dtype, device, start, stop)
+        error = ValueError("Geometric sequence cannot include zero")
+        start, stop = (ensure(end, lambda x: x != 0, error) for end in ends)
+        turn, (of_start, of_stop) = sign(start), shares(start, num, endpoint)
+        curve = turn * abs(start) ** of_start * (stop / turn) ** of_stop
+        return moveaxis(curve, 0, axis).astype(dtype)
+    values = np.geomspace(in_double(start), in_double(stop), num, endpoint, axis=axis)
+    return rounded(values, dtype, device, start, stop)
 
 
 def ix_(*args: Any) -> tuple[Array, ...]:
@@ -156,20 +177,6 @@ def _open(vectors: Sequence[Array]) -> tuple[Array, ...]:
 
 def _grid(ranges: Sequence[Array], sparse: bool) -> Any:
     return _open(ranges) if sparse else stack(broadcast_arrays(*_open(ranges)))
-
-
-def _double(value: Any) -> Any:
-    return np.asarray(value) * np.float64(1)
-
-
-def _rounded(values: HostArray, dtype: Any, device: str | None, ends: Sequence[Any]) -> Array:
-    """In single precision, unless an array among the ends is double. It goes where they are."""
-    arrays = [end for end in ends if isinstance(end, Array | np.ndarray)]
-    if dtype is None:
-        double = any(end.dtype in ("float64", "complex128") for end in arrays)
-        dtype = values.dtype if double else DEFAULTS[values.dtype.kind]
-    device = device or next((end.device for end in arrays if isinstance(end, Array)), None)
-    return asarray(values, dtype, device=device)
 
 
 def _steps(name: str, shape: Sequence[int], order: str) -> list[int]:

@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from webtensor.api.arguments import as_array
 from webtensor.api.array import Array
-from webtensor.api.bins import bin_numbers, choose_edges
+from webtensor.api.bins import bin_numbers, choose_edges, edge_motion
 from webtensor.api.creation import arange, asarray, zeros
 from webtensor.api.elementwise import add
 from webtensor.api.joining import stack
@@ -22,6 +22,30 @@ __all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histo
 #: How many floats may be added one after another, and the memory that may be spent on that.
 _SHORT_SUM = 64
 _SPARE_SUMS = 1 << 22
+
+
+class _Edges(NamedTuple):
+    """Edges on the host, and zeros with their derivative if they have one."""
+
+    values: HostArray
+    motion: Array | None
+
+    @classmethod
+    def of(cls, x: Array, bins: Any, limits: Any) -> "_Edges":
+        values = choose_edges(x, bins, limits)
+        return cls(values, edge_motion(x, bins, limits, len(values)))
+
+    def on(self, device: str) -> Array:
+        edges = asarray(self.values, device=device)
+        if self.motion is None:
+            return edges
+        return edges + asarray(self.motion, edges.dtype, device=device)
+
+    def widths(self, dtype: Any, device: str) -> Array:
+        widths = asarray(np.diff(self.values.astype(np.float64)), dtype, device=device)
+        if self.motion is None:
+            return widths
+        return widths + asarray(self.motion[1:] - self.motion[:-1], dtype, device=device)
 
 
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
@@ -54,7 +78,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
     """The edges that `histogram` would use."""
     x, _ = _flat_with_weights(a, weights, bins)
-    return asarray(choose_edges(x, bins, range), device=x.device)
+    return _Edges.of(x, bins, range).on(x.device)
 
 
 def histogram(
@@ -65,10 +89,10 @@ def histogram(
     `bins` is a number of equal bins over `range`, their edges, or one of NumPy's named rules.
     """
     x, weights = _flat_with_weights(a, weights, bins)
-    edges = choose_edges(x, bins, range)
+    edges = _Edges.of(x, bins, range)
     counts = _histogram([x], [edges], weights)
     result = _density(counts, [edges], x) if density else counts
-    return result, asarray(edges, device=result.device)
+    return result, edges.on(result.device)
 
 
 def histogram2d(
@@ -108,13 +132,13 @@ def histogramdd(
         _, weights = _flat_with_weights(columns[0], weights, None)
         weights = weights.astype(working(weights.dtype))
     columns = [_flat_with_weights(column, None, None)[0] for column in columns]
-    edges = list(map(choose_edges, columns, bins, limits))
+    edges = list(map(_Edges.of, columns, bins, limits))
     counts = _histogram(columns, edges, weights)
     if density:
         counts = _density(counts, edges, *columns)
     elif weights is None:
         counts = counts.astype(_float_dtype(*columns))
-    return counts, [asarray(each, device=counts.device) for each in edges]
+    return counts, [each.on(counts.device) for each in edges]
 
 
 def _length(bins: Any) -> int | None:
@@ -143,12 +167,12 @@ def _flat_with_weights(a: Any, weights: Any, bins: Any) -> tuple[Array, Array | 
     return x.reshape(-1), rest[0].reshape(-1) if rest else None
 
 
-def _histogram(columns: list[Array], edges: list[HostArray], weights: Array | None) -> Array:
+def _histogram(columns: list[Array], edges: list[_Edges], weights: Array | None) -> Array:
     """Each axis has one more bin in front, which takes the values outside and is then dropped."""
-    shape = tuple(map(len, edges))
-    cells = bin_numbers(columns[0], edges[0])
+    shape = tuple(len(each.values) for each in edges)
+    cells = bin_numbers(columns[0], edges[0].values)
     for column, each in zip(columns[1:], edges[1:], strict=True):
-        cells = cells * len(each) + bin_numbers(column, each)
+        cells = cells * len(each.values) + bin_numbers(column, each.values)
     return _tally(cells, weights, prod(shape)).reshape(shape)[(slice(1, None),) * len(shape)].copy()
 
 
@@ -173,10 +197,11 @@ def _float_dtype(*arrays: Array) -> Any:
     return np.result_type(FLOAT32, *(working(x.dtype) for x in arrays))
 
 
-def _density(counts: Array, edges: list[HostArray], *columns: Array) -> Array:
+def _density(counts: Array, edges: list[_Edges], *columns: Array) -> Array:
     dtype = _float_dtype(counts, *columns)
     result = counts.astype(dtype) / counts.sum().astype(dtype)
     for axis, each in enumerate(edges):
-        widths = np.diff(each.astype(np.float64)).reshape(-1, *[1] * (len(edges) - axis - 1))
-        result = result / asarray(widths, dtype, device=counts.device)
+        result = result / each.widths(dtype, counts.device).reshape(
+            -1, *[1] * (len(edges) - axis - 1)
+        )
     return result

@@ -5,20 +5,19 @@ from typing import Any, Literal
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from webtensor.api import keys
+from webtensor.api import keys, shortcuts
 from webtensor.api.arguments import as_array, as_node, deliver, from_data
 from webtensor.api.array import Array, value_of, view_of, wrap, write, writeable_node
 from webtensor.api.keys import Selection
-from webtensor.graph import functions
+from webtensor.graph import functions, interpreters
 from webtensor.graph.dtypes import INT32, INT64, UINT32, DType
-from webtensor.graph.elementwise import cast, elementwise, where
+from webtensor.graph.elementwise import Elementwise, cast, elementwise, where
 from webtensor.graph.movement import Gather, broadcast, iota, reshaped, strided
 from webtensor.graph.node import Node, apply, leaf
-from webtensor.graph.primitive import Elementwise
 from webtensor.graph.require import Require
-from webtensor.graph.scatter import scatter
+from webtensor.graph.scatter import offset_dtype, scatter
 from webtensor.graph.view import Shape, broadcasts_to
-from webtensor.runtime import backlog, readers
+from webtensor.runtime import LOCK, backlog, readers
 
 __all__ = ["take"]
 
@@ -26,6 +25,8 @@ Mode = Literal["raise", "wrap", "clip"]
 
 
 def getitem(array: Array, key: Any) -> Array:
+    if (element := shortcuts.element(array, key)) is not None:
+        return element
     parsed = keys.parse(array._view, key)
     if not parsed.picks:
         part = view_of(array, parsed.view)
@@ -44,6 +45,8 @@ def getitem(array: Array, key: Any) -> Array:
 
 
 def setitem(array: Array, key: Any, value: Any) -> None:
+    if shortcuts.set_element(array, key, value):
+        return
     parsed = keys.parse(array._view, key)
     target = view_of(array, parsed.view)
     if not parsed.picks:
@@ -61,7 +64,8 @@ def setitem(array: Array, key: Any, value: Any) -> None:
     if not others and mask.dtype.kind == "b" and node.ndim <= len(after) and not parsed.apart:
         # The same value goes wherever the mask holds, so nothing waits for its count.
         condition = reshaped(value_of(mask), (*mask.shape, *(1 for _ in after)))
-        write(target, where(condition, _fitted(node, after), value_of(target)))
+        with LOCK:
+            write(target, where(condition, _fitted(node, after), value_of(target)))
     else:
         _scatter(array, keys.select(parsed), node, None)
 
@@ -105,30 +109,31 @@ def positions_for(indices: Any, length: int, mode: Mode) -> Array:
 def _element(part: Array) -> Array:
     """A value, and not a view."""
     base = part._cell.node
-    if base.host is None:
+    if base.host is None or interpreters.running:
         return wrap(value_of(part))
     return wrap(leaf(np.array(base.host.flat[part._view.offset]), base.device, base.dtype))
 
 
 def _scatter(array: Array, chosen: Selection, value: Node, op: Elementwise | None) -> None:
-    base, shape = writeable_node(array), chosen.result_shape
+    writeable_node(array)
+    shape = chosen.result_shape
     settled = chosen.distinct or value.size == 1
-    value, offsets = broadcast(_fitted(value, shape), shape), _offsets(chosen, base)
+    value, offsets = broadcast(_fitted(value, shape), shape), _offsets(chosen, array._cell.node)
     if chosen.valid is not None:
         # One bad index cancels the whole write.
         valid = value_of(chosen.valid)
         offsets = apply(
             Require(IndexError, chosen.complaint, True), where(valid, offsets, -1), valid
         )
-    array._cell.node = scatter(base, offsets, value, op, settled)
-    del base
-    backlog.bound(array._cell.node)
+    with LOCK:
+        array._cell.node = node = scatter(array._cell.node, offsets, value, op, settled)
+        backlog.bound(node)
 
 
 def _offsets(chosen: Selection, base: Node) -> Node:
     """Where each selected element lies in the base."""
     lengths, strides, start = chosen.view
-    dtype, shape = INT32 if base.size < 1 << 31 else INT64, chosen.result_shape
+    dtype, shape = offset_dtype(base), chosen.result_shape
     end = chosen.axis + len(chosen.indices)
     picked: Node | int = start
     for axis, index in enumerate(chosen.indices, chosen.axis):

@@ -49,8 +49,9 @@ class NamespaceInfo:
         return devices.resolve(None)
 
     def devices(self) -> tuple[str, ...]:
-        """The devices that are present. This opens the GPU, if there is one."""
-        return ("auto", "cpu") if isinstance(devices.find_gpu(), str) else ("auto", "cpu", "webgpu")
+        """The devices that are present. This opens every GPU."""
+        present = (name for name in devices.GPUS if not isinstance(devices.find_gpu(name), str))
+        return ("auto", "cpu", *present)
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
         devices.resolve(device)
@@ -106,11 +107,16 @@ def isrealobj(x: Any) -> bool:
 
 
 def shares_memory(a: Any, b: Any, /, max_work: Any = -1) -> bool:
-    """Whether a write to one array could change an element of the other."""
+    """Whether a write to one array could change an element of the other.
+
+    For `real`, `imag` or a view as another dtype, it tells only whether the two have one base.
+    """
     if not isinstance(a, Array) and not isinstance(b, Array):
         return np.shares_memory(a, b, max_work)
-    if not (isinstance(a, Array) and isinstance(b, Array) and a._cell is b._cell):
+    if not (isinstance(a, Array) and isinstance(b, Array) and a.size and b.size):
         return False
+    if a._cell is not b._cell:
+        return a._cell.origin is b._cell.origin
     return np.shares_memory(_addresses(a), _addresses(b), max_work)
 
 
@@ -127,3 +133,7 @@ def _addresses(array: Array) -> HostArray:
     lengths, strides, offset = array._view
     start = as_strided(_ORIGIN, (2,), (offset,))[1:]
     return as_strided(start, lengths, strides, writeable=False)
+
+
+__array_api_version__ = API_VERSIONS[-1]
+__array_namespace_info__ = NamespaceInfo

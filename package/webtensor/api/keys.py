@@ -155,7 +155,7 @@ def _check_bounds(index: int, axis: int, length: int) -> None:
 def _known(index: Array) -> HostArray | None:
     """The indices, if they can be had without waiting for a GPU."""
     node = index._cell.node
-    if not devices.is_gpu(node.device):
+    if not (devices.is_gpu(node.device) or node.abstract):
         evaluate([node])
     return None if node.host is None else index._view.of(np.ascontiguousarray(node.host))
 

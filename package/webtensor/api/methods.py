@@ -155,6 +155,7 @@ def attach() -> None:
         "__round__": lambda self, ndigits=None: round(self._number(), ndigits),
         "__setitem__": indexing.setitem,
         "__str__": printing.to_str,
+        "_repr_html_": printing.to_html,
     }
     members |= attributes.MEMBERS | {function.__name__: function for function in _METHODS}
     members |= {f"__{name}__": _unary(function) for name, function in _UNARY.items()}

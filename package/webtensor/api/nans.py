@@ -5,8 +5,8 @@ from numbers import Real
 from typing import Any
 
 from webtensor.api import cumulative, elementwise, reductions
-from webtensor.api.arguments import Axis, as_array, as_axes
-from webtensor.api.array import Array
+from webtensor.api.arguments import Axis, as_array, as_axes, finish
+from webtensor.api.array import Array, value_of
 from webtensor.api.operands import deliver_exactly, ensure
 from webtensor.api.shapes import broadcast_to
 
@@ -144,7 +144,7 @@ def nanstd(
 ) -> Array:
     """The square root of `nanvar`."""
     variance = nanvar(a, axis, dtype, None, ddof, keepdims, where=where, correction=correction)
-    return deliver_exactly("nanstd", elementwise.sqrt(variance), out)
+    return finish("nanstd", reductions.deviation(value_of(variance)), out)
 
 
 def _filled(a: Any, value: float) -> Array:

@@ -1,6 +1,6 @@
 """What functions composed of others share: the dtypes of operands, and checks on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -20,6 +20,13 @@ _QUICK_CHECK = 1 << 16
 def as_arrays(*values: Any) -> list[Array]:
     """New arrays, each in its own dtype. Data beside an array goes wherever that array is."""
     return [wrap(node, scalar=False) for node in as_nodes(values)]
+
+
+def as_views(values: Sequence[Any]) -> list[Array]:
+    """`as_nodes`, but as arrays. Those that were arrays already stay views of the same memory."""
+    values = list(values)
+    pairs = zip(values, as_nodes(values), strict=True)
+    return [x if isinstance(x, Array) else wrap(node, scalar=False) for x, node in pairs]
 
 
 def alike(*values: Any) -> list[Array]:

@@ -107,7 +107,7 @@ def _on_numpy(call: _Call, reason: str) -> Any:
 
 @cache
 def _counterparts() -> dict[Any, _Function]:
-    """Our function for each of NumPy's. Built on first use, when every module has loaded."""
+    """Our function for each of NumPy's. Built on first use, since it imports every topic."""
     found: dict[Any, _Function] = {}
     for package in ("", ".linalg", ".fft"):
         ours, theirs = import_module(f"webtensor{package}"), vars(import_module(f"numpy{package}"))

@@ -14,6 +14,7 @@ from webtensor.api.arguments import as_array
 from webtensor.api.array import Array
 from webtensor.api.creation import arange, asarray, full
 from webtensor.api.elementwise import floor, isnan, where
+from webtensor.api.following import is_followed
 from webtensor.api.indexing import take
 from webtensor.api.joining import concatenate
 from webtensor.api.shapes import broadcast_to, flip, moveaxis
@@ -39,6 +40,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", **kwargs: Any) -> Ar
     if unknown := set(kwargs) - {keyword}:
         raise ValueError(f"pad: unsupported keyword arguments for mode {mode!r}: {unknown}")
     option = kwargs.get(keyword, default)
+    if keyword.endswith("_values") and is_followed(option):
+        option = asarray(option, x.dtype if x.dtype.kind in "fc" else None, device=x.device)
     if border is _constant and np.ndim(option) == 0:
         return _framed(x, widths, option)
     options = _pairs(keyword, option, x.ndim)
@@ -56,6 +59,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", **kwargs: Any) -> Ar
 def _pairs(name: str, values: Any, ndim: int) -> list[list[Any]]:
     """A value for each end of each axis."""
     try:
+        if name.endswith("_values") and is_followed(values):
+            return [list(pair) for pair in broadcast_to(values, (ndim, 2))]
         pairs: list[list[Any]] = np.broadcast_to(np.asarray(values), (ndim, 2)).tolist()
     except ValueError:
         raise ValueError(f"pad: {name}={values} gives no pair for each of {ndim} axes") from None
@@ -121,7 +126,8 @@ def _mirror(x: Array, width: int, parity: str, repeats_edge: bool) -> Array:
 
 
 def _ramp(x: Array, width: int, end: Any) -> Array:
-    whole = x.dtype.kind in "biu" and isinstance(end, int)
+    to_integer = end.dtype.kind in "biu" if isinstance(end, Array) else isinstance(end, int)
+    whole = x.dtype.kind in "biu" and to_integer
     dtype = INT64 if whole else promote(x.dtype, FLOAT32)
     steps_left = arange(width - 1, -1, -1, dtype, device=x.device)
     rise = (x[..., -1:].astype(dtype) - end) * steps_left

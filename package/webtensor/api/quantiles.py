@@ -11,11 +11,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from webtensor.api.arguments import Axis, as_array
-from webtensor.api.array import Array
+from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.creation import asarray, full
 from webtensor.api.elementwise import isnan, maximum, where
+from webtensor.api.following import held, is_followed, motion
 from webtensor.api.gathering import take_along_axis
-from webtensor.api.operands import deliver_exactly, inexact, working
+from webtensor.api.operands import deliver_exactly, ensure, inexact, working
 from webtensor.api.shapes import moveaxis
 from webtensor.api.sorting import sort
 from webtensor.graph.dtypes import HostArray
@@ -25,6 +26,8 @@ __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", 
 
 #: Up to this many entries, a table of positions for every count is cheaper than a read-back.
 _SMALL_TABLE = 1 << 16
+#: Further decimals of a fraction move no position by as much as float32 could tell.
+_MOST_DECIMALS = 16
 
 
 class _Method(NamedTuple):
@@ -132,17 +135,31 @@ nanpercentile = _quantile_function(
 )
 
 
-def _fractions(name: str, q: Any, scale: int) -> HostArray:
-    given = np.asarray(q)
+def _fractions(name: str, q: Any, scale: int) -> Any:
+    """float64: an ndarray, or an array on the CPU if a transform follows `q`."""
+    given: Any = asarray(q, device="cpu") if is_followed(q) else np.asarray(q)
     if given.dtype.kind not in "biuf":
         raise TypeError(f"{name}: q must be real numbers, not {given.dtype}")
-    if given.dtype == np.float32:
-        given = given.astype(str)  # Its 0.1 means a tenth, which may fall exactly on an element.
-    fractions = np.asarray(given.astype(np.float64) / scale)
+    if given.dtype == np.float32:  # Its 0.1 means a tenth, which may fall exactly on an element.
+        given = _shortest_decimal(given) if isinstance(given, Array) else given.astype(str)
+    fractions = given.astype(np.float64) / scale
+    kind = "Quantiles" if scale == 1 else "Percentiles"
+    error = ValueError(f"{kind} must be in the range [0, {scale}]")
+    if isinstance(fractions, Array):
+        return ensure(fractions, lambda each: (each >= 0) & (each <= 1), error)
     if not np.all((fractions >= 0) & (fractions <= 1)):
-        kind = "Quantiles" if scale == 1 else "Percentiles"
-        raise ValueError(f"{kind} must be in the range [0, {scale}]")
-    return fractions
+        raise error
+    return np.asarray(fractions)
+
+
+def _shortest_decimal(single: Array) -> Array:
+    """The float64 that each float32 is printed as, found without reading it."""
+    exact = single.astype(np.float64)
+    shortest = wrap(held(value_of(exact)))
+    for decimals in range(_MOST_DECIMALS, -1, -1):
+        rounded = exact.round(decimals)
+        shortest = where(rounded.astype(np.float32) == single, rounded, shortest)
+    return shortest + motion(exact)
 
 
 def _sorted_rows(a: Any, axis: Axis, keepdims: bool) -> tuple[Array, Shape]:
@@ -176,13 +193,13 @@ def _quantiles(rows: Array, q: HostArray, method: _Method, skip_nan: bool) -> Ar
 def _places(rows: Array, q: HostArray, method: _Method, skip_nan: bool) -> list[Array]:
     """For each row and `q`: the nearer element, the farther one, and the weight of the farther."""
 
-    def tables(counts: HostArray) -> list[Array]:
+    def tables(counts: Any) -> list[Array]:
         last = np.maximum(counts[:, None] - 1, 0)
         position = np.clip(method.position(last + 1, q), -1, last)
         below = np.floor(position)
         upper = position - below >= 0.5
         near, far = (np.clip(below + step, 0, last).astype(np.int64) for step in (upper, ~upper))
-        weight = np.abs(position - below - upper).astype(working(rows.dtype))
+        weight = np.where(upper, below + 1 - position, position - below).astype(working(rows.dtype))
         return [asarray(table, device=rows.device) for table in (near, far, weight)]
 
     length = rows.shape[1]
@@ -190,5 +207,7 @@ def _places(rows: Array, q: HostArray, method: _Method, skip_nan: bool) -> list[
         return tables(np.array([length], np.float64))
     counts = (~isnan(rows)).sum(1)
     if length * q.size > max(len(rows) * q.size, _SMALL_TABLE):
+        if is_followed(counts):
+            return tables(counts.to_device("cpu").astype(np.float64))
         return tables(counts.numpy().astype(np.float64))
     return [table[counts] for table in tables(np.arange(length + 1.0))]

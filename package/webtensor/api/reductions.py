@@ -9,8 +9,9 @@ import numpy as np
 
 from webtensor.api.arguments import Axis, as_axes, as_node, finish, from_data
 from webtensor.api.array import Array
+from webtensor.api.following import held, refuse_derivative
 from webtensor.api.operands import inexact
-from webtensor.graph import elementwise as recording, functions
+from webtensor.graph import elementwise as recording, functions, interpreters
 from webtensor.graph.dtypes import BOOL, INT64, UINT64, DType, as_dtype, widened
 from webtensor.graph.elementwise import Operand, cast, elementwise
 from webtensor.graph.movement import broadcast
@@ -152,7 +153,16 @@ def std(
 ) -> Array:
     """The square root of `var`."""
     variance = _variance(as_node(a), axis, dtype, ddof, correction, keepdims, where)
-    return finish("std", elementwise(functions.sqrt, variance), out)
+    return finish("std", deviation(variance), out)
+
+
+def deviation(variance: Node) -> Node:
+    """The square root. Equal elements get a derivative of zero, as `abs` has at zero, not NaN."""
+    if not interpreters.stack():
+        return elementwise(functions.sqrt, variance)
+    level = elementwise(functions.equal, variance, 0)
+    root = elementwise(functions.sqrt, recording.where(level, 1, variance))
+    return recording.where(level, 0, root)
 
 
 def _reduced(name: Reduction, x: Node, axis: Axis, keepdims: bool) -> Node:
@@ -219,6 +229,8 @@ def _average(x: Node, axis: Axis, keepdims: bool, where: Any, ddof: float = 0) -
         return elementwise(functions.divide, total, builtins.max(float(count - ddof), 0))
     counted = cast(cast(broadcast(as_node(where, "auto"), x.shape), BOOL), INT64)
     free = elementwise(functions.subtract, _reduced("sum", counted, axis, keepdims), ddof)
+    if interpreters.stack():  # A slice with too few elements must not send back a NaN.
+        total = recording.where(free > 0, total, held(total))
     return elementwise(
         functions.divide, total, cast(elementwise(functions.maximum, free, 0), x.dtype)
     )
@@ -233,8 +245,12 @@ def _variance(
     keepdims: bool,
     where: Any,
 ) -> Node:
-    if ddof and correction is not None:
+    if correction is not None and ddof:
         raise ValueError("give ddof or correction, not both")
+    ddof = ddof if correction is None else correction
+    if isinstance(ddof, Array):
+        refuse_derivative("the variance", "ddof", ddof)
+        ddof = ddof.item()
     dtype = _statistic_dtype(x, dtype)
     if x.dtype.kind in "iu" and x.size and where is True:
         # Large integers, such as timestamps, would lose their differences in float32.
@@ -242,8 +258,10 @@ def _variance(
         x = cast(lifted, np.dtype(f"u{x.dtype.itemsize}"))
     x = cast(x, _widened(dtype))
     deviations = elementwise(functions.subtract, x, _average(x, axis, True, where))
+    if interpreters.stack():  # Or a NaN that is left out would reach the derivative of the square.
+        deviations = _masked(deviations, where, 0)
     if dtype.kind == "c":
         deviations = apply(functions.abs, deviations)
         dtype = deviations.dtype
     squares = apply(functions.square, deviations)
-    return cast(_average(squares, axis, keepdims, where, correction or ddof), dtype)
+    return cast(_average(squares, axis, keepdims, where, ddof), dtype)

@@ -6,13 +6,12 @@ from weakref import ref
 import numpy as np
 
 from webtensor.api.array import Array, Cell, view_of
-from webtensor.graph.dtypes import BOOL, DType, as_dtype, from_device, stored_dtype, to_device
+from webtensor.graph.dtypes import BOOL, DType, as_dtype
 from webtensor.graph.elementwise import cast
 from webtensor.graph.node import Node
-from webtensor.graph.view import Shape, View, contiguous
-from webtensor.runtime import reading
-from webtensor.runtime.evaluation import evaluate
-from webtensor.runtime.pool import Buffer
+from webtensor.graph.view import Shape, View
+from webtensor.runtime import LOCK
+from webtensor.runtime.twins import Reinterpret
 
 _BYTE: DType = np.dtype(np.uint8)
 
@@ -28,13 +27,18 @@ class _BytesCell(Cell):
 
     @property
     def node(self) -> Node:
-        if self._seen() is not self._cell.node:
-            self._refresh()
-        return self._value
+        with LOCK:
+            if self._seen() is not self._cell.node:
+                self._refresh()
+            return self._value
 
     @node.setter
     def node(self, value: Node) -> None:
         self._cell.node = _reinterpreted(value, self._cell.node.dtype, self._cell.node.shape)
+
+    @property
+    def origin(self) -> Cell:
+        return self._cell.origin
 
     def _refresh(self) -> None:
         source = self._cell.node
@@ -65,16 +69,7 @@ def view(a: Array, dtype: Any = None) -> Array:
 
 
 def _reinterpreted(node: Node, dtype: DType, shape: Shape) -> Node:
-    """The GPU lays out every dtype but bool as NumPy does, so the two nodes share their data."""
     if BOOL in (node.dtype, dtype):
         source = cast(node, _BYTE) if node.dtype == BOOL else node
         return cast(_reinterpreted(source, _BYTE if dtype == BOOL else dtype, shape), dtype)
-    evaluate([node])
-    twin = Node(None, (), shape, dtype, node.device)
-    if isinstance(node.buffer, Buffer) and node.host is None:
-        twin.settle(buffer=node.buffer)
-    else:
-        raw = to_device(reading.read(node, contiguous(node.shape)), node.dtype)
-        stored = raw[: twin.size * dtype.itemsize].view(stored_dtype(dtype))
-        twin.settle(from_device(stored.reshape(shape), dtype))
-    return twin
+    return Reinterpret(shape, dtype).record(node)

@@ -10,9 +10,8 @@ from webtensor.api.arguments import as_node, as_operands, deliver
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.graph import functions
 from webtensor.graph.dtypes import INT64, UINT64
-from webtensor.graph.elementwise import cast, elementwise, where
+from webtensor.graph.elementwise import Elementwise, cast, elementwise, where
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Elementwise
 
 _Outputs: TypeAlias = tuple[Array | None, Array | None]
 

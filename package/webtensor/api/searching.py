@@ -7,7 +7,9 @@ import numpy as np
 
 from webtensor.api.arguments import Axis, as_array, as_nodes
 from webtensor.api.array import Array, value_of, wrap
+from webtensor.api.following import is_followed
 from webtensor.api.joining import stack
+from webtensor.api.operands import ensure
 from webtensor.graph import functions
 from webtensor.graph.dtypes import BOOL, INT32, INT64, UINT32, DType, promote
 from webtensor.graph.elementwise import cast, elementwise, where
@@ -92,10 +94,16 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Array:
     """The index of each value's bin. This reads whether the edges rise or fall."""
     x, edges = map(wrap, as_nodes([x, bins]))
     side: Literal["left", "right"] = "left" if right else "right"
+    error = ValueError("digitize: bins must be monotonically increasing or decreasing")
+    if edges.ndim == 1 and is_followed(edges):
+        edges = ensure(edges, lambda e: (e[1:] >= e[:-1]).all() | (e[1:] <= e[:-1]).all(), error)
+        rising = value_of((edges[1:] >= edges[:-1]).all())
+        found = searchsorted(wrap(where(rising, value_of(edges), value_of(edges[::-1]))), x, side)
+        return wrap(where(rising, value_of(found), value_of(edges.size - found)))
     if edges.ndim != 1 or (edges[1:] >= edges[:-1]).all():
         return searchsorted(edges, x, side)
     if not (edges[1:] <= edges[:-1]).all():
-        raise ValueError("digitize: bins must be monotonically increasing or decreasing")
+        raise error
     return edges.size - searchsorted(edges[::-1], x, side)
 
 

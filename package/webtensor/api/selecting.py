@@ -7,13 +7,12 @@ import numpy as np
 
 from webtensor.api.arguments import as_array, as_operands, deliver
 from webtensor.api.array import Array, value_of, wrap, write
+from webtensor.api.datatypes import finfo
 from webtensor.api.searching import nonzero
 from webtensor.graph import elementwise as recording, functions
-from webtensor.graph.dtypes import BFLOAT16, BOOL, DType, promote
+from webtensor.graph.dtypes import BOOL, DType, promote
 from webtensor.graph.elementwise import Operand, cast, elementwise
 from webtensor.graph.node import Node, apply
-
-_LARGEST_BFLOAT16 = (2 - 2.0**-7) * 2.0**127
 
 
 @overload
@@ -94,7 +93,7 @@ def nan_to_num(
 
 
 def _finite(x: Node, nan: Any, posinf: Any, neginf: Any) -> Node:
-    largest = _LARGEST_BFLOAT16 if x.dtype is BFLOAT16 else float(np.finfo(x.dtype).max)
+    largest = finfo(x.dtype).max
     given = [nan, largest if posinf is None else posinf, -largest if neginf is None else neginf]
     _, *replacements = as_operands([wrap(x), *given])
     for_nan, above, below = (cast(value, x.dtype) for value in replacements)

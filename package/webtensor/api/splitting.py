@@ -102,7 +102,7 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> Array:
     return concatenate([sliced(arr, axis, 0, place), sliced(arr, axis, place + 1)], axis)
 
 
-def sliced(a: Array, axis: int, start: int, stop: int | None = None) -> Array:
+def sliced(a: Array, axis: int, start: int | None, stop: int | None = None) -> Array:
     """The view `start:stop` along one axis."""
     return a[(slice(None),) * (axis % a.ndim) + (slice(start, stop),)]
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api import splitting
-from webtensor.api.arguments import as_array, as_nodes, as_shape
-from webtensor.api.array import Array, wrap
+from webtensor.api.arguments import as_array, as_shape
+from webtensor.api.array import Array
 from webtensor.api.creation import arange, asarray, linspace
 from webtensor.api.joining import concatenate
+from webtensor.api.operands import as_views
 from webtensor.api.shapes import broadcast_to, expand_dims, reshape
-from webtensor.api.splitting import *  # noqa: F403
 from webtensor.graph import view
 from webtensor.graph.dtypes import DEFAULTS, DType, promote
 
@@ -19,7 +18,6 @@ __all__ = [
     "append", "atleast_1d", "atleast_2d", "atleast_3d", "block", "broadcast_arrays",
     "broadcast_shapes", "c_", "column_stack", "dstack", "hstack", "r_", "vstack",
 ]  # fmt: skip
-__all__ += splitting.__all__
 
 
 def atleast_1d(*arys: Any) -> Any:
@@ -109,17 +107,11 @@ r_ = Joiner(axis=0, rank=1, place=-1)
 c_ = Joiner(axis=-1, rank=2, place=0)
 
 
-def as_views(values: Sequence[Any]) -> list[Array]:
-    """`as_nodes`, but as arrays. Those that were arrays already stay views of the same memory."""
-    values = list(values)
-    pairs = zip(values, as_nodes(values), strict=True)
-    return [x if isinstance(x, Array) else wrap(node, scalar=False) for x, node in pairs]
-
-
 def range_dtype(*spans: slice) -> DType:
     """The dtype of the ranges that slices stand for. Like any scalars, their ends are weak."""
     ends = [end for span in spans for end in (span.start, span.stop, span.step) if end is not None]
-    return DEFAULTS["i" if all(np.asarray(end).dtype.kind in "biu" for end in ends) else "f"]
+    kinds = [(end if isinstance(end, Array) else np.asarray(end)).dtype.kind for end in ends]
+    return DEFAULTS["i" if all(kind in "biu" for kind in kinds) else "f"]
 
 
 def as_range(span: slice, dtype: DType, device: str | None = None) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from webtensor.api import folding, indexing
+from webtensor.api import folding, indexing, shortcuts
 from webtensor.api.arguments import (
     Axis,
     as_array,
@@ -17,14 +17,14 @@ from webtensor.api.arguments import (
     writable,
 )
 from webtensor.api.array import Array, wrap
+from webtensor.api.following import held, is_followed
 from webtensor.graph import functions
 from webtensor.graph.dtypes import BOOL, as_dtype, host_dtype, promote
-from webtensor.graph.elementwise import Operand, cast, elementwise, loop_dtypes, where
+from webtensor.graph.elementwise import Elementwise, Operand, cast, elementwise, loop_dtypes, where
 from webtensor.graph.movement import constant
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Elementwise
 from webtensor.graph.require import require
-from webtensor.runtime import devices
+from webtensor.runtime import LOCK, devices
 from webtensor.runtime.fallbacks import count_fallback
 
 
@@ -35,6 +35,7 @@ class Ufunc:
         self.__name__, self.__module__ = op.name, "webtensor"
         self._op = op
         self.nin: int = op.ufunc.nin
+        self._is_plain = type(self) is Ufunc
 
     def __repr__(self) -> str:
         return f"<webtensor ufunc {self.__name__!r}>"
@@ -49,6 +50,12 @@ class Ufunc:
             if len(args) != self.nin + 1 or out is not None:
                 raise TypeError(f"{self.__name__}() takes {self.nin} operands, not {len(args)}")
             args, out = args[:-1], args[-1]
+        if self._is_plain and out is None and dtype is None and where is True:
+            result = shortcuts.elementwise(self._op, args)
+            if result is not None:
+                return result
+        elif where is not True and is_followed(args):
+            args = tuple(_held_outside(as_node(where, "auto"), x) for x in args)
         node = self._record(*as_operands(args)) if dtype is None else self._typed(args, dtype)
         if where is not True:
             return _deliver_where(self.__name__, node, out, as_node(where, "auto"))
@@ -95,10 +102,12 @@ class Ufunc:
             return
         if devices.is_gpu(a.device):
             count_fallback(f"{self.__name__}.at", "each step needs the one before")
-        values, key = a.numpy(), indices if isinstance(indices, tuple) else (indices,)
+        key = indices if isinstance(indices, tuple) else (indices,)
         key = tuple(each.numpy() if isinstance(each, Array) else each for each in key)
-        self._op.ufunc.at(values, key, *([] if b is None else [np.asarray(b)]))
-        a[...] = values
+        with LOCK:
+            values = a.numpy()
+            self._op.ufunc.at(values, key, *([] if b is None else [np.asarray(b)]))
+            a[...] = values
 
     def _need_two(self, method: str) -> None:
         if self.nin != 2:
@@ -120,6 +129,14 @@ class Ufunc:
         return cast(self._record(*map(cast, operands, loop)), dtype)
 
 
+def _held_outside(mask: Node, operand: Any) -> Any:
+    """Keeps `divide(a, b, where=b != 0)` from having a derivative of NaN where it is not used."""
+    if not is_followed(operand):
+        return operand
+    node = as_node(operand)
+    return wrap(where(mask, node, held(node)))
+
+
 def _deliver_where(name: str, result: Node, out: Array | None, mask: Node) -> Array:
     """Elsewhere `out` keeps its values. A new array has zeros there."""
     if mask.dtype != BOOL:
@@ -128,7 +145,8 @@ def _deliver_where(name: str, result: Node, out: Array | None, mask: Node) -> Ar
         return wrap(where(mask, result, False))
     out = writable(name, out)
     computed = deliver(name, result, out.copy())
-    return deliver(name, where(mask, as_node(computed), as_node(out)), out)
+    with LOCK:
+        return deliver(name, where(mask, as_node(computed), as_node(out)), out)
 
 
 class Comparison(Ufunc):

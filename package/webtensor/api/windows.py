@@ -4,6 +4,7 @@ import numpy as np
 
 from webtensor.api.array import Array
 from webtensor.api.creation import asarray
+from webtensor.api.following import refuse_derivative
 from webtensor.graph.dtypes import FLOAT32
 
 __all__ = ["bartlett", "blackman", "hamming", "hanning", "kaiser"]
@@ -31,4 +32,5 @@ def hanning(M: int) -> Array:
 
 def kaiser(M: int, beta: float) -> Array:
     """The Kaiser window of `M` points."""
+    refuse_derivative("kaiser", "beta", beta)
     return asarray(np.kaiser(M, beta), FLOAT32)

@@ -21,6 +21,7 @@ def allocate(launches: list[Launch], job: Job, target: Target) -> Program:
     steps = {node: step for step, node in enumerate(job.nodes)}
     bound = {node for launch in launches for node in launch.buffers}
     bound |= {launch.overwrites for launch in launches if launch.overwrites}
+    bound |= {donor for launch in launches for donor, _ in launch.donations}
     if any(nbytes(node) > target.max_bytes for node in bound | job.wanted):
         raise TooLargeError
     inputs = [n for n in job.nodes if n.op is None and n in bound and not isinstance(n, Scalar)]
@@ -32,9 +33,8 @@ def allocate(launches: list[Launch], job: Job, target: Target) -> Program:
     for launch in launches:
         buffers = tuple(slots[node] for node in launch.buffers)
         grid = _grid(launch.workgroups)
-        dispatches.append(
-            Dispatch(launch.kernel, buffers, 4 * len(words), grid, launch.ops, launch.shape)
-        )
+        about = launch.ops, launch.shape, launch.work
+        dispatches.append(Dispatch(launch.kernel, buffers, 4 * len(words), grid, *about))
         for word in launch.parameters:
             if isinstance(word, ScalarWord):
                 scalars.append((4 * len(words), steps[word.node]))
@@ -70,6 +70,7 @@ def _assign_slots(
     for position, launch in enumerate(launches):
         if launch.overwrites:
             homes[launch.written] = homes.get(launch.overwrites, launch.overwrites)
+        homes.update((heir, donor) for donor, heir in launch.donations)
         for node in launch.buffers:
             last_use[homes.get(node, node)] = position
     outliving = {homes.get(node, node) for node in kept}

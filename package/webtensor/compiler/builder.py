@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from webtensor.compiler.expression import Access, Call, Expr, Lookup, Result, walk
 from webtensor.compiler.gpu_types import GpuType, type_of
 from webtensor.compiler.layout import Axes, Layout
@@ -10,7 +12,9 @@ from webtensor.compiler.program import Kernel
 from webtensor.compiler.rebuild import Positions, Scalar
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant
+from webtensor.graph.dtypes import scalar_bytes
 from webtensor.graph.node import Node
+from webtensor.graph.primitive import work_of
 from webtensor.graph.view import Shape
 
 
@@ -28,6 +32,10 @@ class ShiftedWord(NamedTuple):
 Word: TypeAlias = int | ScalarWord | ShiftedWord
 
 
+#: Storing an element takes a GPU as long as this many multiply-adds.
+_ELEMENT_WORK = 64
+
+
 class Launch(NamedTuple):
     """A dispatch whose buffers are still nodes. `written` takes the memory of `overwrites`."""
 
@@ -39,6 +47,9 @@ class Launch(NamedTuple):
     overwrites: Node | None
     ops: tuple[str, ...]
     shape: Shape
+    work: int
+    #: (a node that is read for the last time, the one that takes its memory)
+    donations: tuple[tuple[Node, Node], ...] = ()
 
 
 class Binding(NamedTuple):
@@ -145,6 +156,8 @@ class Builder:
             task.overwrites,
             task.ops(),
             view.shape,
+            max(_ELEMENT_WORK * view.size, work_of(task.core) if task.core else 0),
+            tuple(task.donors.items()),
         )
 
     def _block(
@@ -200,6 +213,7 @@ class Builder:
             return Port(None, "address")
         if node is self._task.overwrites:
             node = self._task.targets[0].node
+        node = self._task.donors.get(node, node)
         if node not in self._shared:
             self._shared[node] = self.bind(node, type_of(node.dtype).packs)
         binding = self._shared[node]
@@ -212,6 +226,9 @@ class Builder:
         self._parameters[name] = ScalarWord(node)
         if node.dtype.itemsize > 4:
             self._parameters[f"{name}_high"] = 0
+        if node.host is not None:
+            words = np.frombuffer(scalar_bytes(node.host).ljust(4, b"\0"), np.uint32).tolist()
+            self._parameters.update(zip((name, f"{name}_high"), words, strict=False))
         return type_of(node.dtype).unpack.format(f"params.{name}", f"params.{name}_high")
 
     def _lookup(self, lookup: Lookup, address: str, index: str) -> str:

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from webtensor.compiler.rebuild import Scalar
 from webtensor.graph.dtypes import DType
+from webtensor.graph.elementwise import Elementwise
 from webtensor.graph.node import Node
-from webtensor.graph.primitive import Elementwise
 from webtensor.graph.view import View, contiguous
 
 

@@ -6,7 +6,8 @@
    kernel's ending.
 
 Neither may outgrow a kernel's limits, or carry a read past a write to the same memory. Last, a
-write whose old contents are still needed gets a copy to write to.
+write whose old contents are still needed gets a copy to write to, and a donated value gives its
+memory to a result of the task that reads it last.
 """
 
 from collections import defaultdict
@@ -36,6 +37,8 @@ def fuse(tasks: list[Task], job: Job, target: Target) -> list[Task]:
     for task in list(schedule.tasks.values()):
         if task.core is not None and task.core not in job.wanted and not task.overwrites:
             _absorb_reader(schedule, task, task.core)
+    for donor in job.donated:
+        _donate(schedule, donor, job)
     return _with_copies(schedule, job)
 
 
@@ -63,10 +66,20 @@ class _Schedule:
             for node in task.needs():
                 self.users[node].add(task.position)
 
+    def is_copied(self, base: Node) -> bool:
+        """Whether the write to it will go to a copy, since the old contents are read later."""
+        return max(self.users[base]) > self.writes[base]
+
     def allows(self, merged: Task, moved: list[Access], start: int) -> bool:
         """Whether a task is valid that has taken over these reads from position `start`."""
-        crosses = any(start < self.writes.get(read.node, -1) < merged.position for read in moved)
-        return not crosses and merged.fits(self.target) and merged.is_safe_in_place()
+        crosses = any(
+            start < self.writes.get(read.node, -1) < merged.position
+            and not self.is_copied(read.node)
+            for read in moved
+        )
+        base = merged.overwrites
+        is_safe = not base or merged.is_safe_in_place() or self.is_copied(base)
+        return not crosses and is_safe and merged.fits(self.target)
 
 
 def _inline(schedule: _Schedule, task: Task, output: Access) -> None:
@@ -129,6 +142,22 @@ def _absorb_reader(schedule: _Schedule, task: Task, core: Node) -> None:
     if schedule.allows(merged, task.reads(), task.position):
         schedule.put(merged)
         schedule.put(replace(task, targets=[]))
+
+
+def _donate(schedule: _Schedule, donor: Node, job: Job) -> None:
+    if donor in schedule.writes or not schedule.users[donor]:
+        return
+    task = schedule.readers(donor)[-1]
+    for target in () if task.overwrites else task.targets:
+        heir = target.node
+        is_free = heir in job.wanted and heir not in task.donors.values()
+        if (
+            is_free
+            and (heir.size, heir.dtype) == (donor.size, donor.dtype)
+            and task.may_share(donor, target)
+        ):
+            task.donors = task.donors | {donor: heir}
+            return
 
 
 def _with_copies(schedule: _Schedule, job: Job) -> list[Task]:

@@ -12,9 +12,10 @@ from webtensor.compiler.expression import Access, Call, Expr, Lookup, Result, wh
 from webtensor.compiler.program import Target
 from webtensor.compiler.rebuild import Job, Positions, Scalar
 from webtensor.compiler.task import Task
+from webtensor.graph.elementwise import Elementwise
 from webtensor.graph.movement import Blank, Gather, Iota, Strided, Update
 from webtensor.graph.node import Node
-from webtensor.graph.primitive import Elementwise, Primitive
+from webtensor.graph.primitive import Primitive
 from webtensor.graph.scatter import Scatter
 from webtensor.graph.view import View
 
@@ -37,6 +38,8 @@ class _Grouper:
         self.views: dict[Node, Access] = {}
         #: For each stored node, the members of groups that load it.
         self.readers: dict[Node, list[Node]] = defaultdict(list)
+        #: For each stored node, the views of small parts of it.
+        self.parts: dict[Node, list[Node]] = defaultdict(list)
         self.consumers: dict[Node, list[Node]] = defaultdict(list)
         for node in job.order:
             for operand in node.inputs:
@@ -92,6 +95,8 @@ class _Grouper:
 
     def add_access(self, node: Node, access: Access) -> None:
         self.views[node] = access
+        if 16 * node.size <= access.node.size:
+            self.parts[access.node].append(node)
         if node in self.job.wanted:
             self.store(node)
 
@@ -107,7 +112,7 @@ class _Grouper:
 
     def add_update(self, node: Node, view: View) -> None:
         base, value = node.inputs
-        self.release(base)
+        self.release(base, node)
         target = Access(node, view, self.job.shifts.get(node))
         task = Task(0, [target], [self.broadcast(value, view.shape)], overwrites=base)
         if value is not base and not task.is_safe_in_place():
@@ -117,16 +122,22 @@ class _Grouper:
 
     def add_scatter(self, node: Node) -> None:
         base, *others = node.inputs
-        self.release(base)
+        self.release(base, node)
         for other in others:
             if other is not base and self.access(other).node is base:
                 self.store(other)
         operands = tuple(map(self.access, others))
         self.emit(Task(0, [whole(node)], [Result(node.dtype)], node, operands, overwrites=base))
 
-    def release(self, base: Node) -> None:
-        """Readies a node to be overwritten. Its open readers go first, so no copy is needed."""
+    def release(self, base: Node, write: Node) -> None:
+        """Readies a node to be overwritten without a copy.
+
+        Its open readers go first, and small parts that are needed later are copied out.
+        """
         self.store(base)
+        for part in self.parts.pop(base, ()):
+            if any(user.serial > write.serial for user in self.consumers[part]):
+                self.store(part)
         for reader in self.readers.pop(base, ()):
             self.close(reader)
 

@@ -1,6 +1,8 @@
 """What the compiler is given about a device, and what it returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 from webtensor.graph.dtypes import HostArray
@@ -12,6 +14,7 @@ class Target(NamedTuple):
     software: bool
     max_buffers: int
     max_bytes: int
+    features: frozenset[str] = frozenset()
 
 
 class TooLargeError(Exception):
@@ -34,6 +37,8 @@ class Dispatch(NamedTuple):
     grid: tuple[int, int, int]
     ops: tuple[str, ...]
     shape: Shape
+    #: Roughly how many multiply-adds would take as long.
+    work: int
 
 
 class Output(NamedTuple):
@@ -65,3 +70,9 @@ class Program:
     scalars: tuple[tuple[int, int], ...]
     #: (word position, number): where one of the graph's shifts is added.
     shifts: tuple[tuple[int, int], ...]
+
+    @cached_property
+    def overwrites_inputs(self) -> bool:
+        """Then it cannot be run again, nor left half done."""
+        written = (compress(each.slots, each.kernel.writable) for each in self.dispatches)
+        return min(chain(*written), default=len(self.inputs)) < len(self.inputs)

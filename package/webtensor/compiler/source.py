@@ -15,7 +15,10 @@ _DECLARATION = re.compile(
 
 
 def source_of(kernel: Kernel) -> str:
-    text = _templates().get_template(kernel.template).render(dict(kernel.options))
+    options = dict(kernel.options)
+    text = _templates().get_template(kernel.template).render(options)
+    if "verbatim" in options:  # A user's text keeps its lines, and has all names to itself.
+        return f"{options['verbatim']}\n\n{text}\n"
     return _linked(re.sub(r"\n{3,}", "\n\n", text).strip())
 
 

@@ -1,6 +1,6 @@
 """A task: the work of one kernel, before any code is chosen for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from webtensor.compiler.expression import Access, Call, Expr, Lookup, cost, reads, walk
 from webtensor.compiler.program import Target
@@ -17,6 +17,7 @@ class Task:
     """Computes `core` of `operands`, if there is a core, then stores `values` at `targets`.
 
     Tasks run in order of `position`. One that `overwrites` a node writes into that node's memory.
+    Each node in `donors` is read here for the last time, and gives its memory to a target.
     """
 
     position: int
@@ -25,6 +26,7 @@ class Task:
     core: Node | None = None
     operands: tuple[Expr, ...] = ()
     overwrites: Node | None = None
+    donors: dict[Node, Node] = field(default_factory=dict)
 
     def reads(self) -> list[Access]:
         return reads([*self.operands, *self.values])
@@ -65,8 +67,11 @@ class Task:
         )
 
     def is_safe_in_place(self) -> bool:
-        """Whether each element of the overwritten node is read only by its own writer."""
+        return self.overwrites is None or self.may_share(self.overwrites, self.targets[0])
+
+    def may_share(self, node: Node, target: Access) -> bool:
+        """Whether each element of the node is read only by whoever writes its place."""
         elsewhere = reads(self.operands)
         elsewhere += [expr.source for expr in walk(self.values) if isinstance(expr, Lookup)]
-        elsewhere += [access for access in reads(self.values) if access[1:] != self.targets[0][1:]]
-        return all(access.node is not self.overwrites for access in elsewhere)
+        elsewhere += [access for access in reads(self.values) if access[1:] != target[1:]]
+        return all(access.node is not node for access in elsewhere)

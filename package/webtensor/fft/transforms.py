@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from webtensor.api.arguments import as_node, deliver
+from webtensor.api.arguments import as_node, finish
 from webtensor.api.array import Array
 from webtensor.graph import functions
 from webtensor.graph.dtypes import COMPLEX64, FLOAT32
@@ -16,7 +16,7 @@ from webtensor.graph.elementwise import cast
 from webtensor.graph.fourier import Fft
 from webtensor.graph.movement import concatenate, constant, strided
 from webtensor.graph.node import Node, apply
-from webtensor.graph.view import Shape, View, contiguous
+from webtensor.graph.view import Shape, contiguous
 
 Ints: TypeAlias = Sequence[int] | None
 Norm: TypeAlias = str | None
@@ -29,17 +29,17 @@ def fft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Ou
     `norm` says which direction divides by `n`: "backward" (the default), "forward", or "ortho"
     for its square root in both.
     """
-    return _deliver("fft", _along("fft", as_node(a), n, axis, norm), out)
+    return finish("fft", _along("fft", as_node(a), n, axis, norm), out)
 
 
 def ifft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Out = None) -> Array:
     """The inverse of `fft`."""
-    return _deliver("ifft", _along("ifft", as_node(a), n, axis, norm, inverse=True), out)
+    return finish("ifft", _along("ifft", as_node(a), n, axis, norm, inverse=True), out)
 
 
 def rfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Out = None) -> Array:
     """The first `n // 2 + 1` terms of the transform of real input. The others mirror them."""
-    return _deliver("rfft", _along("rfft", as_node(a), n, axis, norm, real=True), out)
+    return finish("rfft", _along("rfft", as_node(a), n, axis, norm, real=True), out)
 
 
 def irfft(
@@ -47,14 +47,14 @@ def irfft(
 ) -> Array:
     """The inverse of `rfft`. The result has `n` points, an even number by default."""
     result = _along("irfft", as_node(a), n, axis, norm, inverse=True, real=True)
-    return _deliver("irfft", result, out)
+    return finish("irfft", result, out)
 
 
 def hfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Out = None) -> Array:
     """The real spectrum of a Hermitian signal, from the first half of the signal."""
     x = _conjugate(as_node(a))
     result = _along("hfft", x, n, axis, _opposite(norm), inverse=True, real=True)
-    return _deliver("hfft", result, out)
+    return finish("hfft", result, out)
 
 
 def ihfft(
@@ -62,7 +62,7 @@ def ihfft(
 ) -> Array:
     """The inverse of `hfft`."""
     result = _along("ihfft", as_node(a), n, axis, _opposite(norm), real=True)
-    return _deliver("ihfft", _conjugate(result), out)
+    return finish("ihfft", _conjugate(result), out)
 
 
 def fftn(a: Any, s: Ints = None, axes: Ints = None, norm: Norm = None, out: Out = None) -> Array:
@@ -142,7 +142,7 @@ def _over(
         x = _along(
             name, x, lengths[i], axes[i], norm, inverse=inverse, real=real and i == steps[-1]
         )
-    return _deliver(name, x, out)
+    return finish(name, x, out)
 
 
 def _along(
@@ -168,7 +168,7 @@ def _along(
     x = cast(x, precision if from_real else np.promote_types(precision, COMPLEX64))
     used = n // 2 + 1 if from_half else n
     if given > used:
-        x = strided(x, _first(x.shape, axis, used))
+        x = strided(x, contiguous(x.shape).part(axis, 0, used))
     elif given < used and (from_half or not given):
         zeros = constant(_resized(x.shape, axis, used - given), np.zeros((), x.dtype), x.device)
         x = concatenate([x, zeros], axis) if given else zeros
@@ -195,14 +195,3 @@ def _conjugate(x: Node) -> Node:
 
 def _resized(shape: Shape, axis: int, length: int) -> Shape:
     return (*shape[:axis], length, *shape[axis + 1 :])
-
-
-def _first(shape: Shape, axis: int, count: int) -> View:
-    strides = contiguous(shape).strides
-    return View(_resized(shape, axis, count), strides if count > 1 else _resized(strides, axis, 0))
-
-
-def _deliver(name: str, result: Node, out: Out) -> Array:
-    if isinstance(out, Array) and out.shape != result.shape:
-        raise ValueError(f"{name}: output array has shape {out.shape}, not {result.shape}")
-    return deliver(name, result, out)

@@ -100,6 +100,11 @@ def to_device(values: HostArray, dtype: DType) -> HostArray:
     return np.pad(raw, (0, -raw.size % 4)) if raw.size % 4 else raw
 
 
+def scalar_bytes(value: HostArray) -> bytes:
+    """A rank-0 value as a kernel's parameter."""
+    return value.astype(widened(value.dtype), copy=False).tobytes()
+
+
 def from_device(stored: HostArray, dtype: DType) -> HostArray:
     """Host values from an array of the stored dtype, whose memory they may share."""
     if dtype is BFLOAT16:

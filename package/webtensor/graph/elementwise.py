@@ -1,6 +1,8 @@
-"""Recording elementwise work: promotion of the operands, casts and `where`."""
+"""Elementwise work: what a row of the table is, promotion of operands, casts and `where`."""
 
-from functools import cache, lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,26 +12,120 @@ from webtensor.graph.dtypes import (
     BOOL,
     FLOAT32,
     DType,
+    HostArray,
     gpu_type,
     host_dtype,
     prefer_single,
     promote,
     to_host,
 )
-from webtensor.graph.node import Node, apply, leaf
-from webtensor.graph.primitive import Elementwise
+from webtensor.graph.movement import aligned
+from webtensor.graph.node import FUNCTIONS, Node, apply, leaf
+from webtensor.graph.primitive import Primitive, Pullbacks, Tangents
+from webtensor.graph.view import Shape, broadcast_shapes
 
 #: A Python number is weak: it takes the dtype of the arrays beside it.
 Operand: TypeAlias = Node | complex
+Derivative: TypeAlias = Callable[..., Node] | Sequence[Callable[..., Node] | None]
 
 _TYPES = ("f32", "i32", "u32", "i64", "u64", "bool", "c64")
+
+
+class Elementwise(Primitive):
+    """A function of one element from each broadcast operand: a row of the table in `functions`.
+
+    `wgsl` maps GPU types of the last operand, separated by spaces, to an expression in `{x}`,
+    `{y}` and `{z}`; `{t}` stands for the type. A type that is missing runs on NumPy.
+    `typed_like` is the ufunc whose dtype rules apply when `numpy` is not a ufunc itself.
+    `cost` is the work for one element, where an addition is 1; `complex_cost` is for complex ones.
+
+    `derivative` has a function for each operand, or None where the derivative is zero. It
+    multiplies `g` by the partial derivative, which serves both modes. Its other parameters, from
+    `x`, `y`, `z` and `out`, say which values the backward pass must keep.
+    """
+
+    fuses = True
+
+    def __init__(
+        self,
+        name: str,
+        numpy: Callable[..., Any],
+        wgsl: Mapping[str, str],
+        *,
+        cost: int = 1,
+        complex_cost: int = 0,
+        typed_like: np.ufunc | None = None,
+        derivative: Derivative | None = None,
+    ) -> None:
+        self.name = name
+        self.function = numpy
+        self.ufunc: Any = typed_like or numpy
+        self.wgsl = {kind: code for kinds, code in wgsl.items() for kind in kinds.split()}
+        self.cost = cost
+        self.complex_cost = complex_cost or cost
+        self.partials = [derivative] if callable(derivative) else derivative
+        self._result_dtype = cache(self.result_dtype)
+        FUNCTIONS.setdefault(name, self)
+
+    def __call__(self, *operands: Operand) -> Node:
+        return elementwise(self, *operands)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def result_dtype(self, *operands: DType) -> DType:
+        dtype: DType = self.ufunc.resolve_dtypes((*map(host_dtype, operands), None))[-1]
+        return BFLOAT16 if operands[0] is BFLOAT16 and dtype == FLOAT32 else dtype
+
+    def infer(self, *operands: Node) -> tuple[Shape, DType]:
+        shape = operands[0].shape
+        for operand in operands:
+            if operand.shape != shape and operand.shape:
+                shape = broadcast_shapes(self.name, *(operand.shape for operand in operands))
+                break
+        return shape, self._result_dtype(*[operand.dtype for operand in operands])
+
+    def numpy(self, *operands: HostArray) -> HostArray:
+        return np.asarray(self.function(*operands))
+
+    def runs_on_gpu(self, *dtypes: DType) -> bool:
+        return len(set(dtypes)) == 1 and gpu_type(dtypes[-1]) in self.wgsl
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        pairs = zip(self._scalings(result, operands), tangents, strict=True)
+        terms = [scale(t) for scale, t in pairs if scale and t]
+        return sum(terms[1:], terms[0]) if terms else None
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        return self._scalings(result, operands)
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        return apply(self, *aligned(mapped, operands))
+
+    def _scalings(
+        self, result: Node, operands: Sequence[Node]
+    ) -> list[Callable[[Node], Node] | None]:
+        if self.partials is None:
+            raise NotImplementedError(f"{self.name} has no derivative")
+        values = dict(zip("xyz", operands, strict=False), out=result)
+        return [
+            rule and partial(rule, **{name: values[name] for name in _needs(rule)})
+            for rule in self.partials
+        ]
+
+
+@cache
+def _needs(rule: Callable[..., Node]) -> tuple[str, ...]:
+    return tuple(signature(rule).parameters)[1:]
 
 
 class Cast(Elementwise):
     def __init__(self, dtype: DType) -> None:
         to = gpu_type(dtype)
         wgsl = {t: "{x}" if t == to else _conversion(t, to) for t in _TYPES} if to else {}
-        super().__init__("astype", lambda x: x.astype(host_dtype(dtype)), wgsl)
+        super().__init__(
+            "astype", lambda x: x.astype(host_dtype(dtype)), wgsl, derivative=lambda g: g
+        )
         self.dtype = dtype
 
     def result_dtype(self, *operands: DType) -> DType:
@@ -38,7 +134,15 @@ class Cast(Elementwise):
 
 class Where(Elementwise):
     def __init__(self) -> None:
-        super().__init__("where", np.where, dict.fromkeys(_TYPES, "select({z}, {y}, {x})"))
+        super().__init__(
+            "where",
+            np.where,
+            dict.fromkeys(_TYPES, "select({z}, {y}, {x})"),
+            derivative=(None, lambda g, x: where(x, g, 0), lambda g, x: where(x, 0, g)),
+        )
+
+    def __call__(self, *operands: Operand) -> Node:
+        return where(*operands)
 
     def result_dtype(self, *operands: DType) -> DType:
         return operands[-1]

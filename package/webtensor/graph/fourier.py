@@ -1,16 +1,18 @@
 """The discrete Fourier transform along one axis."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from webtensor.graph import functions
 from webtensor.graph.dtypes import COMPLEX64, FLOAT32, DType, HostArray
-from webtensor.graph.elementwise import cast
-from webtensor.graph.movement import Concatenate, strided, update
+from webtensor.graph.elementwise import cast, where
+from webtensor.graph.movement import Concatenate, filled, iota, reshaped, strided, update
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Composite, Primitive
+from webtensor.graph.primitive import Composite, Primitive, Pullbacks, Tangents
 from webtensor.graph.view import Shape, View, contiguous
 
 
@@ -76,6 +78,25 @@ class Fft(Composite):
     def work(self, result: Shape, *operands: Shape) -> int:
         return prod(result) * self.length.bit_length()
 
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        return apply(self, *filled(tangents, operands))
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        return [partial(self._transposed, operands[0].shape[self.axis])]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        return apply(replace(self, axis=self.axis + 1), *operands)
+
+    def _transposed(self, given: int, g: Node) -> Node:
+        """The transform's matrix is symmetric. The operand had `given` points."""
+        if not (self.real and self.inverse):
+            whole = apply(replace(self, real=False), g)
+            return strided(whole, self._part(whole, 0, given))
+        half = functions.conj(apply(replace(self, inverse=False), g))
+        # Each term stood for its mirror image too, unless it is its own.
+        k = reshaped(iota(given, g.device), (given,) + (1,) * (g.ndim - self.axis - 1))
+        return where((k > 0) & (k < (self.length + 1) // 2), half + half, half)
+
     def _whole_spectrum(self, half: Node) -> Node:
         missing = self.length - half.shape[self.axis]
         mirrored = apply(functions.conj, strided(half, self._part(half, missing, missing, -1)))
@@ -87,11 +108,7 @@ class Fft(Composite):
         return update(spectrum, ends, cast(cast(strided(spectrum, ends), FLOAT32), COMPLEX64))
 
     def _part(self, x: Node, start: int, count: int, step: int = 1) -> View:
-        shape, strides = list(x.shape), list(contiguous(x.shape).strides)
-        offset = start * strides[self.axis]
-        shape[self.axis] = count
-        strides[self.axis] *= step if count > 1 else 0
-        return View(tuple(shape), tuple(strides), offset)
+        return contiguous(x.shape).part(self.axis, start, count, step)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """Matrix products."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
-from webtensor.graph import functions
+from webtensor.graph import functions, simd
 from webtensor.graph.dtypes import BOOL, FLOAT16, FLOAT32, DType, HostArray, promote
 from webtensor.graph.elementwise import cast
-from webtensor.graph.movement import constant, strided
+from webtensor.graph.movement import aligned, constant, moved_axis, reshaped, strided
 from webtensor.graph.node import Node, apply, common_device
-from webtensor.graph.primitive import Composite
+from webtensor.graph.primitive import Composite, Pullbacks, Tangents
 from webtensor.graph.reduction import reduce
 from webtensor.graph.view import Shape, broadcast_shapes, contiguous
 
@@ -18,6 +19,9 @@ from webtensor.graph.view import Shape, broadcast_shapes, contiguous
 @dataclass(frozen=True)
 class Matmul(Composite):
     """`np.matmul`: the leading axes broadcast, and a vector is a row first or a column second."""
+
+    #: Matrix units may round float32 operands to TF32. Its derivatives inherit the permission.
+    tf32: bool = False
 
     name = "matmul"
     widens = True
@@ -36,7 +40,7 @@ class Matmul(Composite):
     def numpy(self, *operands: HostArray) -> HostArray:
         dtype = operands[0].dtype  # float16 has no BLAS.
         wide = (x.astype(FLOAT32) if dtype == FLOAT16 else x for x in operands)
-        return np.asarray(np.matmul(*wide), dtype)
+        return np.asarray(simd.matmul(*wide), dtype)
 
     def decompose(self, *operands: Node) -> Node:
         a, b = operands
@@ -60,10 +64,57 @@ class Matmul(Composite):
     def work(self, result: Shape, *operands: Shape) -> int:
         return prod(result) * operands[0][-1]
 
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        (a, b), (da, db) = operands, tangents
+        terms = [matmul(x, y, self.tf32) for x, y in ((da, b), (a, db)) if x and y]
+        return sum(terms[1:], terms[0])
 
-def matmul(a: Node, b: Node) -> Node:
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        a, b = operands
+        left, right = _as_matrices(a.shape, b.shape)
+        product = (*broadcast_shapes(self.name, left[:-2], right[:-2]), left[-2], right[-1])
+        if len(right) == 2:  # One tall product, with no sum over a stack afterwards.
+            left, product = (prod(left[:-1]), left[-1]), (prod(product[:-1]), product[-1])
+        a_shape, b_is_vector = a.shape, b.ndim == 1
+
+        def to_a(g: Node) -> Node:
+            stack = matmul(reshaped(g, product), transposed(reshaped(b, right)), self.tf32)
+            return reshaped(stack, a_shape) if len(right) == 2 else stack
+
+        def to_b(g: Node) -> Node:
+            stack = matmul(transposed(reshaped(a, left)), reshaped(g, product), self.tf32)
+            return reshaped(stack, stack.shape[:-1]) if b_is_vector else stack
+
+        return [to_a, to_b]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        a, b = operands
+        if not mapped[1] and b.ndim <= 2:
+            return matmul(a, b, self.tf32)
+        if not mapped[0] and a.ndim <= 2 and b.ndim == 2:
+            return matmul(b, transposed(a) if a.ndim == 2 else a, self.tf32)
+        left, right = a.shape[mapped[0] :], b.shape[mapped[1] :]
+        stacks = [
+            reshaped(x, (*x.shape[:flag], *shape))
+            for flag, x, shape in zip(mapped, operands, _as_matrices(left, right), strict=True)
+        ]
+        a, b = aligned(mapped, stacks)
+        product = matmul(a, b, self.tf32)
+        columns = right[-1:] if len(right) > 1 else ()
+        return reshaped(product, (*product.shape[:-2], *left[-2:-1], *columns))
+
+
+def matmul(a: Node, b: Node, tf32: bool = False) -> Node:
     dtype = promote(a.dtype, b.dtype)
     if a.size and b.size:
-        return apply(Matmul(), cast(a, dtype), cast(b, dtype))
+        return apply(Matmul(tf32 and dtype == FLOAT32), cast(a, dtype), cast(b, dtype))
     shape, _ = Matmul().infer(a, b)
     return constant(shape, np.zeros(()), common_device(a.device, b.device), dtype)
+
+
+def transposed(stack: Node) -> Node:
+    return moved_axis(stack, stack.ndim - 1, stack.ndim - 2)
+
+
+def _as_matrices(a: Shape, b: Shape) -> tuple[Shape, Shape]:
+    return a if len(a) > 1 else (1, *a), b if len(b) > 1 else (*b, 1)

@@ -3,13 +3,24 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from math import prod
 
 import numpy as np
 
 from webtensor.graph.dtypes import UINT32, DType, HostArray, gpu_type, host_dtype, to_host
-from webtensor.graph.node import Node, apply, common_device, leaf
-from webtensor.graph.primitive import Composite, Primitive, compute
+from webtensor.graph.node import FUNCTIONS, Node, apply, common_device, leaf
+from webtensor.graph.primitive import (
+    Along,
+    Composite,
+    Outside,
+    Primitive,
+    Pullbacks,
+    Tangents,
+    Within,
+    compute,
+)
 from webtensor.graph.view import Shape, View, contiguous
 
 
@@ -33,6 +44,24 @@ class Strided(Primitive):
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return 0
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        return strided(filled(tangents, operands)[0], self.view)
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        return [lambda g: Within(self.view, g)]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        return apply(type(self)(_in_each(self.view, operands[0])), *operands)
+
+
+@dataclass(frozen=True)
+class StopGradient(Strided):
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        return None
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        return [None]
 
 
 class Write(Primitive):
@@ -65,6 +94,22 @@ class Update(Write):
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return self.view.size
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        return apply(self, *filled(tangents, operands))
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        # The part is copied out, so that the whole can then be changed in place.
+        return [
+            lambda g: Outside(self.view, g),
+            lambda g: FUNCTIONS["positive"](strided(g, self.view)),
+        ]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        base, value = all_mapped(mapped, operands)[0], operands[1]
+        if mapped[1]:
+            value = _with_rank(value, len(self.view.shape))
+        return update(base, _in_each(self.view, base), value)
 
 
 @dataclass(frozen=True)
@@ -129,6 +174,26 @@ class Gather(Primitive):
     def work(self, result: Shape, *operands: Shape) -> int:
         return prod(result)
 
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        return apply(self, filled(tangents, operands)[0], operands[1])
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        indices = operands[1]
+        return [lambda g: Along(self.axis, indices, g), None]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        source, indices = operands
+        if not mapped[1]:
+            return apply(Gather(self.axis + 1), source, indices)
+        if mapped[0]:
+            # The sources go end to end along the axis, and each call's indices to its own.
+            size, *shape = source.shape
+            length, shape[self.axis] = shape[self.axis], size * shape[self.axis]
+            source = reshaped(moved_axis(source, 0, self.axis), tuple(shape))
+            calls = _with_rank(iota(size), indices.ndim - 1)
+            indices = FUNCTIONS["where"](indices < 0, indices + length, indices) + calls * length
+        return moved_axis(apply(self, source, indices), self.axis, 0)
+
 
 @dataclass(frozen=True)
 class Concatenate(Composite):
@@ -148,14 +213,24 @@ class Concatenate(Composite):
     def decompose(self, *operands: Node) -> Node:
         """Each part is written into its place in a new array."""
         result = apply(Blank(*self.infer(*operands)))
-        strides, start = contiguous(result.shape).strides, 0
-        for part in operands:
-            steps = tuple(0 if n == 1 else s for n, s in zip(part.shape, strides, strict=True))
+        for part, place in zip(operands, self._places(result, operands), strict=True):
             if part.size:
-                place = View(part.shape, steps, start * strides[self.axis])
                 result = apply(Update(place), result, part)
-            start += part.shape[self.axis]
         return result
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        return apply(self, *filled(tangents, operands))
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        return [partial(strided, view=place) for place in self._places(result, operands)]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        return apply(Concatenate(self.axis + 1), *all_mapped(mapped, operands))
+
+    def _places(self, result: Node, parts: Sequence[Node]) -> list[View]:
+        whole, lengths = contiguous(result.shape), [part.shape[self.axis] for part in parts]
+        starts = accumulate(lengths, initial=0)
+        return [whole.part(self.axis, i, n) for i, n in zip(starts, lengths, strict=False)]
 
 
 def strided(node: Node, view: View) -> Node:
@@ -173,6 +248,50 @@ def broadcast(node: Node, shape: Shape) -> Node:
 def constant(shape: Shape, value: HostArray, device: str, dtype: DType | None = None) -> Node:
     """A rank-0 value repeated. It takes no memory until a kernel has to store it."""
     return broadcast(leaf(value if dtype is None else to_host(value, dtype), device, dtype), shape)
+
+
+def zeros_like(node: Node) -> Node:
+    return constant(node.shape, np.zeros(()), node.device, node.dtype)
+
+
+def filled(tangents: Tangents, operands: Sequence[Node]) -> list[Node]:
+    """The tangents, with zeros for those that are None."""
+    return [t or zeros_like(x) for t, x in zip(tangents, operands, strict=True)]
+
+
+def alias(node: Node) -> Node:
+    """The same value as a node of its own, which a transform can tell from the first."""
+    return apply(Strided(contiguous(node.shape)), node)
+
+
+def flipped(node: Node, axis: int) -> Node:
+    length = node.shape[axis]
+    return strided(node, contiguous(node.shape).part(axis, length - 1, length, -1))
+
+
+def moved_axis(node: Node, source: int, destination: int) -> Node:
+    axes = [axis for axis in range(node.ndim) if axis != source]
+    axes.insert(destination, source)
+    return permuted(node, axes)
+
+
+def permuted(node: Node, axes: Sequence[int]) -> Node:
+    return strided(node, contiguous(node.shape).pick(axes))
+
+
+def aligned(mapped: Sequence[bool], operands: Sequence[Node]) -> list[Node]:
+    """Operands that broadcast together, with the first axis of the `mapped` ones before all."""
+    rank = max(x.ndim - flag for flag, x in zip(mapped, operands, strict=True))
+    return [_with_rank(x, rank) if flag else x for flag, x in zip(mapped, operands, strict=True)]
+
+
+def all_mapped(mapped: Sequence[bool], operands: Sequence[Node]) -> list[Node]:
+    """The operands, with those that are not `mapped` repeated along a new first axis."""
+    size = operands[mapped.index(True)].shape[0]
+    return [
+        x if flag else broadcast(x, (size, *x.shape))
+        for flag, x in zip(mapped, operands, strict=True)
+    ]
 
 
 def iota(length: int, device: str = "auto") -> Node:
@@ -198,3 +317,14 @@ def concatenate(parts: Sequence[Node], axis: int) -> Node:
     if result.op is not None and all(part.host is not None for part in parts):
         result.settle(compute(result))
     return result
+
+
+def _with_rank(stack: Node, rank: int) -> Node:
+    """Gives each of the arrays along the first axis leading axes of length one."""
+    return reshaped(stack, (stack.shape[0], *(1,) * (rank + 1 - stack.ndim), *stack.shape[1:]))
+
+
+def _in_each(view: View, stack: Node) -> View:
+    """The view of each of the arrays along the first axis."""
+    step = contiguous(stack.shape).strides[0]
+    return View((stack.shape[0], *view.shape), (step, *view.strides), view.offset)

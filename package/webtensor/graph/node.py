@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import prod
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from webtensor.errors import DeviceError
+from webtensor.graph import interpreters
 from webtensor.graph.dtypes import DType, HostArray, host_dtype
 from webtensor.graph.view import Shape
 
@@ -18,6 +19,21 @@ if TYPE_CHECKING:
     from webtensor.graph.primitive import Primitive
 
 _serials = itertools.count()
+
+#: The operation of a node that has a shape and a dtype but no value, inside `jit` or `vmap`.
+PLACEHOLDER: Any = object()
+
+#: The depth of a placeholder: past any other, so that what is made from one shows it.
+UNBOUNDED = 1 << 20
+
+#: The elementwise functions by name. Their table enters them here, for the operators below.
+FUNCTIONS: dict[str, Callable[..., Node]] = {}
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Node, Node | complex], Node]:
+    if reflected:
+        return lambda self, other: FUNCTIONS[name](other, self)
+    return lambda self, other: FUNCTIONS[name](self, other)
 
 
 class Node:
@@ -71,9 +87,29 @@ class Node:
     def ndim(self) -> int:
         return len(self.shape)
 
+    @property
+    def abstract(self) -> bool:
+        return self.op is PLACEHOLDER
+
+    # For writing derivative rules. `==` stays identity, since nodes are keys.
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __and__, __or__ = _operator("bitwise_and"), _operator("bitwise_or")
+
+    def __neg__(self) -> Node:
+        return FUNCTIONS["negative"](self)
+
+    def make_abstract(self) -> None:
+        """Forgets how it would be computed, which a transform has taken note of."""
+        self.op, self.inputs, self.depth, self.ballast = PLACEHOLDER, (), UNBOUNDED, 0
+
     def settle(self, host: HostArray | None = None, buffer: Any = None) -> None:
         """Records the value and releases what it was computed from."""
-        self.host, self.buffer = host, buffer
+        self.host, self.buffer = host, buffer  # No call comes between, so no interrupt can.
         self.op, self.inputs, self.depth = None, (), 0
         self.ballast = prod(self.shape) * self.dtype.itemsize
 
@@ -93,12 +129,20 @@ def leaf(host: HostArray, device: str = "auto", dtype: DType | None = None) -> N
     return node
 
 
+def placeholder(shape: Shape, dtype: DType, device: str) -> Node:
+    node = Node(None, (), shape, dtype, device)
+    node.make_abstract()
+    return node
+
+
 def apply(op: Primitive, *inputs: Node, device: str = "auto") -> Node:
     """Records `op` of `inputs`. An empty result is known at once, so no kernel ever sees one."""
     shape, dtype = op.infer(*inputs)
     node = Node(op, inputs, shape, dtype, device)
     if 0 in shape:
         node.settle(np.empty(shape, host_dtype(dtype)))
+    elif interpreters.running:
+        interpreters.notify(op, inputs, node)
     return node
 
 

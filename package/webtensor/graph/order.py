@@ -1,6 +1,7 @@
 """Sorting along an axis, and searching what is sorted. NaN is larger than any number."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from webtensor.graph import functions
 from webtensor.graph.dtypes import INT32, INT64, DType, HostArray
 from webtensor.graph.elementwise import cast, elementwise
-from webtensor.graph.movement import Gather, iota, reshaped, strided
+from webtensor.graph.movement import Gather, filled, iota, reshaped, strided
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Primitive
+from webtensor.graph.primitive import Primitive, Tangents
 from webtensor.graph.view import Shape, contiguous
 
 
@@ -43,6 +44,13 @@ class Sort(Primitive):
     def work(self, result: Shape, *operands: Shape) -> int:
         return prod(result) * result[self.axis].bit_length()
 
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        order = apply(replace(self, positions=True), *operands)
+        return along_axis(filled(tangents, operands)[0], order, self.axis)
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        return apply(replace(self, axis=self.axis + 1), *operands)
+
 
 @dataclass(frozen=True)
 class Search(Primitive):
@@ -67,6 +75,11 @@ class Search(Primitive):
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return prod(result) * operands[0][0].bit_length()
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        if mapped[0]:
+            raise NotImplementedError
+        return apply(self, *operands)
 
 
 def along_axis(x: Node, positions: Node, axis: int) -> Node:

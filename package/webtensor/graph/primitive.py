@@ -1,24 +1,48 @@
 """What every operation in the graph states about itself."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple, TypeAlias
 
 from webtensor.graph.dtypes import (
     BFLOAT16,
-    FLOAT32,
     DType,
     HostArray,
     gpu_type,
-    host_dtype,
     to_host,
 )
-from webtensor.graph.node import Node, leaf, pending
-from webtensor.graph.view import Shape, broadcast_shapes
+from webtensor.graph.node import Node, apply, leaf, pending
+from webtensor.graph.view import Shape, View
+
+
+class Within(NamedTuple):
+    """A cotangent that is zero outside a view. Elements that the view repeats are summed."""
+
+    view: View
+    values: Node
+
+
+class Outside(NamedTuple):
+    """A cotangent that is `values`, but zero within a view."""
+
+    view: View
+    values: Node
+
+
+class Along(NamedTuple):
+    """A cotangent that is zero except at indices along an axis. Repeated ones are summed."""
+
+    axis: int
+    indices: Node
+    values: Node
+
+
+#: From the result's cotangent to an operand's. The sparse forms are added to a total in place.
+Pullback: TypeAlias = Callable[[Node], Node | Within | Outside | Along]
+Pullbacks: TypeAlias = Sequence[Pullback | None]
+#: One for each operand. None stands for zero.
+Tangents: TypeAlias = Sequence[Node | None]
 
 
 class Primitive:
@@ -38,6 +62,8 @@ class Primitive:
     widens = False
     #: Its kernel addresses this many leading operands by itself, so nothing can fuse into those.
     direct_operands = 0
+    #: Other processes take part, so it is never left out, and nor is its derivative.
+    communicates = False
 
     @abstractmethod
     def infer(self, *operands: Node) -> tuple[Shape, DType]:
@@ -54,6 +80,33 @@ class Primitive:
     def work(self, result: Shape, *operands: Shape) -> int:
         """Roughly how many element operations it takes."""
         return max(map(prod, (result, *operands)))
+
+    def record(self, *operands: Node, device: str = "auto") -> Node:
+        """How a transform repeats the operation. One that cannot be lazy does its work here."""
+        return apply(self, *operands, device=device)
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        """The result's tangent, which is then broadcast and cast to fit. Some operand has one.
+
+        Without this rule a composite is differentiated through its decomposition.
+        """
+        raise NotImplementedError(f"{self.name} has no derivative")
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        """The transpose of `pushforward` for each operand, with no conjugation, or None for zero.
+
+        What one returns is summed over broadcast axes and cast to fit. Only those of active
+        operands are kept, and with them the nodes that they close over: all that is saved for the
+        backward pass. Without this rule, `pushforward` is transposed.
+        """
+        raise NotImplementedError(f"{self.name} has no derivative")
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        """The results of many calls along a first axis, which the `mapped` operands have too.
+
+        Without this rule a composite is decomposed, and anything else is called in a loop.
+        """
+        raise NotImplementedError
 
 
 class Composite(Primitive):
@@ -73,60 +126,15 @@ class Composite(Primitive):
         return result.host
 
 
+def work_of(node: Node) -> int:
+    """Roughly how many element operations a pending node takes."""
+    assert node.op is not None
+    return node.op.work(node.shape, *[operand.shape for operand in node.inputs])
+
+
 def compute(node: Node) -> HostArray:
     """A pending node's value, from operands that are on the host."""
     assert node.op is not None
     operands: list[Any] = [operand.host for operand in node.inputs]
     result = node.op.numpy(*operands)
     return to_host(result, BFLOAT16) if node.dtype is BFLOAT16 and not node.op.moves else result
-
-
-class Elementwise(Primitive):
-    """A function of one element from each broadcast operand: a row of the table in `functions`.
-
-    `wgsl` maps GPU types of the last operand, separated by spaces, to an expression in `{x}`,
-    `{y}` and `{z}`; `{t}` stands for the type. A type that is missing runs on NumPy.
-    `typed_like` is the ufunc whose dtype rules apply when `numpy` is not a ufunc itself.
-    `cost` is the work for one element, where an addition is 1; `complex_cost` is for complex ones.
-    """
-
-    fuses = True
-
-    def __init__(
-        self,
-        name: str,
-        numpy: Callable[..., Any],
-        wgsl: Mapping[str, str],
-        *,
-        cost: int = 1,
-        complex_cost: int = 0,
-        typed_like: np.ufunc | None = None,
-    ) -> None:
-        self.name = name
-        self.function = numpy
-        self.ufunc: Any = typed_like or numpy
-        self.wgsl = {kind: code for kinds, code in wgsl.items() for kind in kinds.split()}
-        self.cost = cost
-        self.complex_cost = complex_cost or cost
-        self._result_dtype = cache(self.result_dtype)
-
-    def __repr__(self) -> str:
-        return self.name
-
-    def result_dtype(self, *operands: DType) -> DType:
-        dtype: DType = self.ufunc.resolve_dtypes((*map(host_dtype, operands), None))[-1]
-        return BFLOAT16 if operands[0] is BFLOAT16 and dtype == FLOAT32 else dtype
-
-    def infer(self, *operands: Node) -> tuple[Shape, DType]:
-        shape = operands[0].shape
-        for operand in operands:
-            if operand.shape != shape and operand.shape:
-                shape = broadcast_shapes(self.name, *(operand.shape for operand in operands))
-                break
-        return shape, self._result_dtype(*[operand.dtype for operand in operands])
-
-    def numpy(self, *operands: HostArray) -> HostArray:
-        return np.asarray(self.function(*operands))
-
-    def runs_on_gpu(self, *dtypes: DType) -> bool:
-        return len(set(dtypes)) == 1 and gpu_type(dtypes[-1]) in self.wgsl

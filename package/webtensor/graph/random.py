@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from webtensor.graph.dtypes import FLOAT32, INT64, UINT64, DType, HostArray, gpu_type
-from webtensor.graph.primitive import Elementwise
+from webtensor.graph.elementwise import Elementwise
 
 #: The elements that NumPy takes at a time. Its many passes over them then stay in the cache.
-_BLOCK = 1 << 14
+_BLOCK = 1 << 16
 _MAX_ATTEMPTS = 64
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _LOW_HALF = 0xFFFFFFFF

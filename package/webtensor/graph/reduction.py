@@ -1,5 +1,6 @@
 """Reductions over axes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, prod
 from typing import Literal, TypeAlias
@@ -7,11 +8,20 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from webtensor.graph import functions
-from webtensor.graph.dtypes import FLOAT32, INT64, DType, HostArray
-from webtensor.graph.movement import constant
+from webtensor.graph.dtypes import FLOAT32, INT64, DType, HostArray, widened
+from webtensor.graph.elementwise import cast, where
+from webtensor.graph.movement import (
+    broadcast,
+    concatenate,
+    constant,
+    filled,
+    permuted,
+    reshaped,
+    strided,
+)
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Primitive
-from webtensor.graph.view import Shape
+from webtensor.graph.primitive import Composite, Pullbacks, Tangents
+from webtensor.graph.view import Shape, contiguous
 
 Reduction: TypeAlias = Literal["sum", "prod", "max", "min", "any", "all", "argmax", "argmin"]
 
@@ -29,7 +39,7 @@ LONG_SUM = 1024
 
 
 @dataclass(frozen=True)
-class Reduce(Primitive):
+class Reduce(Composite):
     """Combines elements along sorted `axes`, in the operand's dtype.
 
     argmax and argmin count positions along those axes in C order, and take the first of equals.
@@ -55,6 +65,55 @@ class Reduce(Primitive):
             return np.asarray(ufunc.reduce(x, self.axes, x.dtype, keepdims=self.keepdims))
         axis = self.axes[0] if len(self.axes) == 1 else None
         return np.asarray(getattr(x, self.name)(axis, keepdims=self.keepdims), INT64)
+
+    def decompose(self, *operands: Node) -> Node:
+        """Halves are combined until one element is left. It differentiates a product with zeros."""
+        (x,) = operands
+        others = [axis for axis in range(x.ndim) if axis not in self.axes]
+        rows = reshaped(
+            permuted(x, [*self.axes, *others]), (self.length(x.shape), *self._shape(x.shape))
+        )
+        while (length := rows.shape[0]) > 1:
+            whole, half = contiguous(rows.shape), length // 2
+            first, second = (strided(rows, whole.part(0, start, half)) for start in (0, half))
+            combined = apply(COMBINERS[self.name], first, second)
+            odd = strided(rows, whole.part(0, length - 1, 1))
+            rows = concatenate([combined, odd], 0) if length % 2 else combined
+        return reshaped(rows, rows.shape[1:])
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        (t,) = filled(tangents, operands)
+        if self.name == "prod":
+            raise NotImplementedError
+        if self.name != "sum":
+            t = self._among_extremes(t, operands[0], result)
+        return reduce("sum", t, self.axes, self.keepdims)
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        (x,) = operands
+        shape = x.shape
+        if self.name == "prod":
+            raise NotImplementedError
+        if self.name == "sum":
+            return [lambda g: broadcast(self._with_axes(g, shape), shape)]
+        return [lambda g: self._among_extremes(self._with_axes(g, shape), x, result)]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        (x,) = operands
+        size, each = x.shape[0], x.shape[1:]
+        if self.name not in COMBINERS and len(self.axes) != 1:
+            flat = apply(Reduce(self.name, (1,)), reshaped(x, (size, prod(each))))
+            return reshaped(flat, (size, *self._shape(each)))
+        return apply(Reduce(self.name, tuple(axis + 1 for axis in self.axes), self.keepdims), x)
+
+    def _among_extremes(self, values: Node, x: Node, result: Node) -> Node:
+        """Equal extremes share evenly."""
+        extreme = functions.equal(x, self._with_axes(result, x.shape)) | functions.isnan(x)
+        count = reduce("sum", cast(extreme, widened(x.dtype)), self.axes, keepdims=True)
+        return where(extreme, values / count, 0)
+
+    def _with_axes(self, result: Node, shape: Shape) -> Node:
+        return reshaped(result, tuple(1 if i in self.axes else n for i, n in enumerate(shape)))
 
     def length(self, shape: Shape) -> int:
         """How many elements go into each result."""

@@ -1,11 +1,12 @@
 """Checks on values that may not be known yet, such as indices computed on a GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from webtensor.graph.dtypes import DType, HostArray
+from webtensor.graph.movement import all_mapped, filled
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Primitive
+from webtensor.graph.primitive import Primitive, Pullbacks, Tangents
 from webtensor.graph.reduction import reduce
 from webtensor.graph.view import Shape
 
@@ -36,6 +37,17 @@ class Require(Primitive):
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return 0
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        return apply(self, filled(tangents, operands)[0], operands[1])
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        holds = operands[1]
+        return [lambda g: apply(self, g, holds), None]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        holds = reduce("all", operands[1], (0,)) if mapped[1] else operands[1]
+        return apply(self, all_mapped(mapped, operands)[0], holds)
 
 
 def require(

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from webtensor.graph.dtypes import INT32, DType, gpu_type
-from webtensor.graph.primitive import Elementwise
+from webtensor.graph.elementwise import Derivative, Elementwise
+from webtensor.graph.node import Node
+
+INTEGERS = "i32 u32 i64 u64"
+EXACT = f"{INTEGERS} bool"
+
+
+def unchanged(g: Node) -> Node:
+    """The rule for a partial derivative of 1."""
+    return g
 
 
 class ComplexPart(Elementwise):
@@ -46,6 +55,8 @@ def inexact(
     cost: int,
     complex_cost: int = 0,
     numpy: Callable[..., Any] | None = None,
+    *,
+    derivative: Derivative,
 ) -> Elementwise:
     """A function with only inexact loops, which wgsl/lib defines as `{name}_f32`.
 
@@ -56,11 +67,19 @@ def inexact(
     if complex_cost:
         wgsl["c64"] = f"opaque_c64({name}_c64({operands}))"
     return Elementwise(
-        name, numpy or ufunc, wgsl, cost=cost, complex_cost=complex_cost, typed_like=ufunc
+        name,
+        numpy or ufunc,
+        wgsl,
+        cost=cost,
+        complex_cost=complex_cost,
+        typed_like=ufunc,
+        derivative=derivative,
     )
 
 
-def real_function(name: str, numpy: Callable[..., Any], cost: int) -> Elementwise:
+def real_function(
+    name: str, numpy: Callable[..., Any], cost: int, *, derivative: Derivative
+) -> Elementwise:
     """The same for a function of one real operand that is not a ufunc of NumPy's."""
     wgsl = {"f32": f"opaque({name}_f32({{x}}))"}
-    return Elementwise(name, numpy, wgsl, cost=cost, typed_like=np.cbrt)
+    return Elementwise(name, numpy, wgsl, cost=cost, typed_like=np.cbrt, derivative=derivative)

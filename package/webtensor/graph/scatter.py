@@ -1,17 +1,29 @@
 """Writing at computed positions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from webtensor.graph import functions
-from webtensor.graph.dtypes import INT32, UINT32, DType, HostArray, gpu_type
-from webtensor.graph.elementwise import cast, elementwise, where
-from webtensor.graph.movement import Blank, Gather, Write, iota, reshaped, strided, update
+from webtensor.graph.dtypes import INT32, INT64, UINT32, DType, HostArray, gpu_type
+from webtensor.graph.elementwise import Elementwise, cast, elementwise, where
+from webtensor.graph.movement import (
+    Blank,
+    Gather,
+    Write,
+    all_mapped,
+    broadcast,
+    filled,
+    iota,
+    reshaped,
+    strided,
+    update,
+)
 from webtensor.graph.node import Node, apply
 from webtensor.graph.order import Sort
-from webtensor.graph.primitive import Composite, Elementwise
+from webtensor.graph.primitive import Composite, Pullbacks, Tangents
 from webtensor.graph.view import Shape, contiguous
 
 #: The functions that give one result in whatever order the GPU applies them, rounding aside.
@@ -57,17 +69,49 @@ class Scatter(Write, Composite):
         return self.combine is None or (atomic and self.combine.runs_on_gpu(dtype, dtype))
 
     def decompose(self, *operands: Node) -> Node:
-        """Finds the last writer of each offset, in scratch memory that is touched only there."""
         base, offsets, values = operands
-        writers = reshaped(iota(offsets.size), offsets.shape)
-        last = apply(Scatter(settled=True), apply(Blank((base.size,), UINT32)), offsets, writers)
-        last = apply(Scatter(functions.maximum), last, offsets, writers)
-        wins = apply(functions.equal, apply(Gather(0), last, offsets), writers)
+        if self.combine is not None:
+            if self.combine not in COMMUTING:
+                raise NotImplementedError(f"{self.combine.name}.at has no derivative")
+            return _without_atomics(base, offsets, values, self.combine)
+        wins = _writes_last(offsets, base.size)
         skipped = apply(functions.minimum, offsets, apply(functions.bitwise_invert, offsets))
         return apply(Scatter(settled=True), base, where(wins, offsets, skipped), values)
 
     def work(self, result: Shape, *operands: Shape) -> int:
         return 4 * prod(operands[1])
+
+    def pushforward(self, tangents: Tangents, result: Node, *operands: Node) -> Node | None:
+        if self.combine not in (None, functions.add):
+            raise NotImplementedError
+        base, _, values = filled(tangents, operands)
+        return apply(self, base, operands[1], values)
+
+    def pullbacks(self, result: Node, *operands: Node) -> Pullbacks:
+        if self.combine not in (None, functions.add):
+            raise NotImplementedError
+        offsets = operands[1]
+
+        def to_base(g: Node) -> Node:
+            zeros = broadcast(cast(0, g.dtype), offsets.shape)
+            return g if self.combine else apply(Scatter(settled=True), g, offsets, zeros)
+
+        def to_values(g: Node) -> Node:
+            counts = offsets >= 0
+            counts = counts if self.combine else counts & _writes_last(offsets, g.size)
+            return where(counts, apply(Gather(0), reshaped(g, (g.size,)), offsets), 0)
+
+        return [to_base, None, to_values]
+
+    def batched(self, mapped: Sequence[bool], *operands: Node) -> Node:
+        base, offsets, values = all_mapped(mapped, operands)
+        calls = reshaped(iota(base.shape[0]), (base.shape[0], *(1,) * (offsets.ndim - 1)))
+        starts = cast(calls, offset_dtype(base)) * prod(base.shape[1:])
+        return apply(self, base, where(offsets < 0, -1, offsets + starts), values)
+
+
+def offset_dtype(base: Node) -> DType:
+    return INT32 if base.size < 1 << 31 else INT64
 
 
 def scatter(
@@ -85,8 +129,16 @@ def scatter(
     return apply(op, base, offsets, values)
 
 
+def _writes_last(offsets: Node, size: int) -> Node:
+    """Whether each is the last of its equals. The scratch memory is touched only there."""
+    writers = reshaped(iota(offsets.size), offsets.shape)
+    last = apply(Scatter(settled=True), apply(Blank((size,), UINT32)), offsets, writers)
+    last = apply(Scatter(functions.maximum), last, offsets, writers)
+    return apply(functions.equal, apply(Gather(0), last, offsets), writers)
+
+
 def _without_atomics(base: Node, offsets: Node, values: Node, combine: Elementwise) -> Node:
-    """For 64-bit types. Sorted by offset, each value absorbs its forerunners, and the last wins."""
+    """Sorted by offset, each value absorbs its forerunners, and the last wins."""
     count = offsets.size
     order = apply(Sort(0, descending=False, positions=True), reshaped(offsets, (count,)))
     offsets, values = (apply(Gather(0), reshaped(x, (count,)), order) for x in (offsets, values))

@@ -15,6 +15,7 @@ HELD = 2  # an array, or a node outside this graph, refers to it
 COMPUTED_BEFORE = 4  # an earlier evaluation computed it in passing and did not keep it
 ON_HOST = 8
 ON_DEVICE = 16
+DONATED = 32  # it is about to be replaced, so a result may take its memory
 
 #: Kernels load this many elements at once, so a plan depends on an offset's remainder by it.
 ALIGNMENT = 4

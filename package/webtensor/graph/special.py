@@ -6,40 +6,79 @@ the activations take their limit, not the NaN of their formula.
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from webtensor.graph import scratch
+
 _Doubles = NDArray[np.float64]
+_Formula = Callable[..., _Doubles]
+_Function = Callable[..., NDArray[Any]]
+
+_DOUBLE = np.dtype(np.float64)
+
+#: The tanh form of gelu is x * sigmoid(GELU_SCALE * (x + GELU_CUBIC * x**3)).
+GELU_SCALE, GELU_CUBIC = 2 * math.sqrt(2 / math.pi), 0.044715
+
+#: Past this, the slope of every activation is 0 or 1 in float64.
+_FLAT = 800.0
+
+_LOWEST = float(np.finfo(np.float64).min)
 
 #: Elements computed at a time, so that the temporaries of a long formula stay in cache.
-_BLOCK = 8192
+_BLOCK = 1 << 16
 
 #: Taylor series are centred on the multiples of 1 / _CENTRES_PER_UNIT.
 _CENTRES_PER_UNIT = 256
 
 
-def _blockwise(
-    name: str, x: NDArray[Any], formula: Callable[[_Doubles], _Doubles]
-) -> NDArray[np.floating[Any]]:
-    x = np.asarray(x)
-    if x.dtype.kind not in "biuf":
-        raise TypeError(f"{name}: expected real numbers, got {x.dtype}")
-    flat = x.reshape(-1)
-    result = np.empty(x.size, x.dtype if x.dtype.kind == "f" else np.float64)
-    with np.errstate(all="ignore"):
-        for start in range(0, x.size, _BLOCK):
-            block = slice(start, start + _BLOCK)
-            result[block] = formula(flat[block].astype(np.float64))
-    return result.reshape(x.shape)
+def _in_doubles(name: str, temporaries: int) -> Callable[[_Formula], _Function]:
+    """Makes `function(x, out=None)` of a formula that allocates nothing.
+
+    The formula is given whether float32's precision will do, x in float64, and its temporaries.
+    It may overwrite any of those arrays, and returns the one that holds the result.
+    """
+
+    def decorate(formula: _Formula) -> _Function:
+        def function(x: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
+            x = np.asarray(x)
+            if x.dtype.kind not in "biuf":
+                raise TypeError(f"{name}: expected real numbers, got {x.dtype}")
+            if out is None:
+                out = np.empty(x.shape, x.dtype if x.dtype.kind == "f" else _DOUBLE)
+            memory = [scratch.take(min(x.size, _BLOCK), _DOUBLE) for _ in range(1 + temporaries)]
+            with np.errstate(all="ignore"):
+                for source, place in _pieces(x, out):
+                    arrays = [each[: source.size] for each in memory]
+                    arrays[0].reshape(source.shape)[...] = source
+                    place[...] = formula(out.itemsize < 8, *arrays).reshape(source.shape)
+            scratch.give_back(memory)
+            return out
+
+        function.__name__, function.__doc__ = formula.__name__, formula.__doc__
+        return function
+
+    return decorate
+
+
+def _pieces(x: NDArray[Any], out: NDArray[Any]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """Matching views of the two, of at most a block."""
+    if x.size <= _BLOCK:
+        yield x, out
+    elif rows := _BLOCK // x[0].size:
+        yield from ((x[i : i + rows], out[i : i + rows]) for i in range(0, len(x), rows))
+    else:
+        for pair in zip(x, out, strict=True):
+            yield from _pieces(*pair)
 
 
 class _GaussianIntegral:
     """A function with derivative `height * exp(-rate * x**2)`, as a table of Taylor series.
 
-    It is constant, to rounding, outside [low, high].
+    It is constant, to rounding, outside [low, high]. A series' step counts from centre to centre.
     """
 
     def __init__(
@@ -53,19 +92,23 @@ class _GaussianIntegral:
         with np.errstate(under="ignore"):
             previous, current = np.zeros_like(centres), height * np.exp(-rate * centres**2)
             for order in range(1, 10):
-                self.terms.append(current / order)
+                self.terms.append(current / order / float(_CENTRES_PER_UNIT) ** order)
                 previous, current = current, -2 * rate * (centres * current + previous) / order
 
-    def __call__(self, x: _Doubles, order: int) -> _Doubles:
-        x = np.clip(x, self.low, self.high)
-        nearest = np.rint(x * _CENTRES_PER_UNIT)
-        step = x - nearest / _CENTRES_PER_UNIT
+    def __call__(
+        self, x: _Doubles, order: int, total: _Doubles, term: _Doubles, spare: _Doubles
+    ) -> _Doubles:
+        """The values, in `total`. It overwrites the other arrays too."""
+        step, index = x.clip(self.low, self.high, out=x), spare.view(np.intp)[: x.size]
+        step *= _CENTRES_PER_UNIT
+        step -= np.rint(step, out=term)
+        term -= self.first
         # NaN has no index, so it is clipped to any, and reaches the result through `step`.
-        index = nearest.astype(np.intp) - self.first
-        total: _Doubles = self.terms[order].take(index, mode="clip")
-        for term in reversed(self.terms[:order]):
+        np.copyto(index, term, "unsafe")
+        self.terms[order].take(index, mode="clip", out=total)
+        for terms in reversed(self.terms[:order]):
             total *= step
-            total += term.take(index, mode="clip")
+            total += terms.take(index, mode="clip", out=term)
         return total
 
 
@@ -89,49 +132,120 @@ def _normal_cdf_table() -> _GaussianIntegral:
     return _GaussianIntegral(cdf, 1 / math.sqrt(2 * math.pi), 0.5, -39, 9)
 
 
-def _is_narrow(x: NDArray[Any]) -> bool:
-    """Whether the result has at most float32's precision, so that a short series will do."""
-    return np.asarray(x).dtype in (np.float16, np.float32)
+def _one_plus_exp(x: _Doubles) -> _Doubles:
+    """In place. It overflows only where a sigmoid is subnormal."""
+    np.exp(x, out=x)
+    x += 1
+    return x
 
 
-def _logistic(x: _Doubles) -> _Doubles:
-    # The exponential overflows only where the result is subnormal.
-    decay: _Doubles = np.exp(-x)
-    return 1 / (1 + decay)
+def _above_minus_infinity(x: _Doubles) -> _Doubles:
+    """In place, for the product with a gate that vanishes faster than x falls."""
+    return x.clip(_LOWEST, math.inf, out=x)
 
 
-def _gated(x: _Doubles, gate: _Doubles) -> _Doubles:
-    """x * gate, where the gate vanishes faster than x falls."""
-    finite: _Doubles = np.maximum(x, np.finfo(np.float64).min)
-    return finite * gate
-
-
-def erf(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
+@_in_doubles("erf", temporaries=4)
+def erf(narrow: bool, x: _Doubles, magnitude: _Doubles, *spare: _Doubles) -> _Doubles:
     """The error function."""
-    table, order = _erf_table(), 3 if _is_narrow(x) else 6
-    return _blockwise("erf", x, lambda v: np.copysign(table(np.abs(v), order), v))
+    total = _erf_table()(np.abs(x, out=magnitude), 3 if narrow else 6, *spare)
+    return np.copysign(total, x, out=total)
 
 
-def sigmoid(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
+@_in_doubles("sigmoid", temporaries=0)
+def sigmoid(narrow: bool, x: _Doubles) -> _Doubles:
     """1 / (1 + exp(-x))."""
-    return _blockwise("sigmoid", x, _logistic)
+    return np.divide(1, _one_plus_exp(np.negative(x, out=x)), out=x)
 
 
-def silu(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
+@_in_doubles("silu", temporaries=1)
+def silu(narrow: bool, x: _Doubles, divisor: _Doubles) -> _Doubles:
     """x * sigmoid(x)."""
-    return _blockwise("silu", x, lambda v: _gated(v, _logistic(v)))
+    _one_plus_exp(np.negative(x, out=divisor))
+    return np.divide(_above_minus_infinity(x), divisor, out=x)
 
 
-def gelu(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
+@_in_doubles("gelu", temporaries=4)
+def gelu(narrow: bool, x: _Doubles, finite: _Doubles, *spare: _Doubles) -> _Doubles:
     """x times the standard normal distribution function of x."""
-    table, order = _normal_cdf_table(), 4 if _is_narrow(x) else 9
-    return _blockwise("gelu", x, lambda v: _gated(v, table(v, order)))
+    x.clip(_LOWEST, math.inf, out=finite)
+    finite *= _normal_cdf_table()(x, 3 if narrow else 9, *spare)
+    return finite
 
 
-def gelu_tanh(x: NDArray[Any]) -> NDArray[np.floating[Any]]:
-    """x * (1 + tanh(u)) / 2 = x * sigmoid(2 * u), for u = sqrt(2 / pi) * (x + 0.044715 * x**3)."""
-    scale = 2 * math.sqrt(2 / math.pi)
-    return _blockwise("gelu", x, lambda v: _gated(v, _logistic(scale * v * (1 + 0.044715 * v * v))))
+@_in_doubles("gelu", temporaries=1)
+def gelu_tanh(narrow: bool, x: _Doubles, minus_u: _Doubles) -> _Doubles:
+    """x * sigmoid(u), for u = 2 * sqrt(2 / pi) * (x + 0.044715 * x**3)."""
+    np.square(x, out=minus_u)
+    minus_u *= -GELU_SCALE * GELU_CUBIC
+    minus_u -= GELU_SCALE
+    minus_u *= x
+    return np.divide(_above_minus_infinity(x), _one_plus_exp(minus_u), out=x)
+
+
+@_in_doubles("tanh", temporaries=0)
+def sech_squared(narrow: bool, x: _Doubles) -> _Doubles:
+    """The slope of tanh."""
+    return np.square(np.divide(1, np.cosh(x, out=x), out=x), out=x)
+
+
+@_in_doubles("silu", temporaries=3)
+def silu_slope(narrow: bool, x: _Doubles, u: _Doubles, a: _Doubles, spare: _Doubles) -> _Doubles:
+    np.negative(_distance(x, a), out=u)
+    return _either_side(x, _logistic_tail_slope(u, a, spare))
+
+
+@_in_doubles("gelu", temporaries=5)
+def gelu_slope(narrow: bool, x: _Doubles, a: _Doubles, b: _Doubles, *spare: _Doubles) -> _Doubles:
+    tail = _normal_cdf_table()(np.negative(_distance(x, a), out=b), 4 if narrow else 9, *spare)
+    np.square(a, out=b)
+    b *= -0.5
+    a *= 1 / math.sqrt(2 * math.pi)
+    a *= np.exp(b, out=b)
+    tail -= a
+    return _either_side(x, tail)
+
+
+@_in_doubles("gelu", temporaries=3)
+def gelu_tanh_slope(
+    narrow: bool, x: _Doubles, a: _Doubles, minus_u: _Doubles, cubic: _Doubles
+) -> _Doubles:
+    np.square(_distance(x, a), out=cubic)
+    a *= GELU_SCALE
+    cubic *= -GELU_CUBIC
+    cubic *= a
+    np.subtract(cubic, a, out=minus_u)
+    cubic *= 3
+    a -= cubic
+    return _either_side(x, _logistic_tail_slope(minus_u, a, cubic))
+
+
+def _distance(x: _Doubles, out: _Doubles) -> _Doubles:
+    """abs(x), up to where slopes are flat."""
+    return np.abs(x, out=out).clip(0, _FLAT, out=out)
+
+
+def _either_side(x: _Doubles, tail: _Doubles) -> _Doubles:
+    """The slopes of a gated unit at x and -x add up to 1. `tail` is the slope at -abs(x).
+
+    In arithmetic, since `where` branches on every element. It overwrites both arrays.
+    """
+    side = np.copysign(1, x, out=x)
+    tail *= side
+    side.clip(0, 1, out=side)
+    return np.subtract(side, tail, out=tail)
+
+
+def _logistic_tail_slope(minus_u: _Doubles, stretch: _Doubles, share: _Doubles) -> _Doubles:
+    """The slope of x * sigmoid(u) at x = -a, from u and a times its slope, both taken at a.
+
+    It overwrites all three arrays.
+    """
+    decay = np.exp(minus_u, out=minus_u)
+    np.divide(1, np.add(decay, 1, out=share), out=share)
+    stretch *= share
+    decay *= share
+    decay *= np.subtract(1, stretch, out=stretch)
+    return decay
 
 
 def make_complex(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
@@ -141,20 +255,21 @@ def make_complex(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
     return z
 
 
-def expm1(z: NDArray[Any]) -> NDArray[Any]:
+def expm1(z: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
     """NumPy's, whose complex formula meets inf * 0 once the real part is large or not finite."""
     if z.dtype.kind != "c":
-        return np.asarray(np.expm1(z))
+        return np.asarray(np.expm1(z, out=out))
     near = (np.abs(z.real) < 1) & (z != 0)
-    return np.asarray(np.where(near, np.expm1(z), np.exp(z) - 1))
+    return np.asarray(np.positive(np.where(near, np.expm1(z), np.exp(z) - 1), out=out))
 
 
-def log1p(z: NDArray[Any]) -> NDArray[Any]:
+def log1p(z: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
     """NumPy's, whose complex formula rounds 1 + z, and so loses the real part of a small z."""
-    result: NDArray[Any] = np.asarray(np.log1p(z))
-    if z.dtype.kind == "c":
-        near = np.log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2
-        np.copyto(result.real, near, where=np.abs(z) < 0.5)
+    if z.dtype.kind != "c":
+        return np.asarray(np.log1p(z, out=out))
+    real, near = np.log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2, np.abs(z) < 0.5
+    result: NDArray[Any] = np.asarray(np.log1p(z, out=out))
+    np.copyto(result.real, real, where=near)
     return result
 
 

@@ -36,6 +36,12 @@ class View(NamedTuple):
         shape = tuple([self.shape[axis] for axis in axes])
         return View(shape, tuple([self.strides[axis] for axis in axes]), self.offset)
 
+    def part(self, axis: int, start: int, count: int, step: int = 1) -> "View":
+        """A slice along one axis."""
+        shape, strides = list(self.shape), list(self.strides)
+        shape[axis], strides[axis] = count, strides[axis] * step if count > 1 else 0
+        return View(tuple(shape), tuple(strides), self.offset + start * self.strides[axis])
+
     def broadcast_to(self, shape: Shape) -> "View":
         return View(shape, (0,) * (len(shape) - len(self.shape)) + self.strides, self.offset)
 
@@ -47,7 +53,10 @@ class View(NamedTuple):
 
     def reshape(self, shape: Shape) -> "View | None":
         """The same elements in another shape, or None if strides cannot express that."""
-        return self.compose(contiguous(shape))
+        whole = contiguous(shape)
+        if self.strides == contiguous(self.shape).strides and 0 not in shape:
+            return View(shape, whole.strides, self.offset)
+        return self.compose(whole)
 
     def compose(self, outer: "View") -> "View | None":
         """`outer`, taken of this view's elements in C order, as a view of the same base.

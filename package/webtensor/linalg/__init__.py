@@ -5,6 +5,7 @@ Products and norms run on the device. Factorisations run at the call, on NumPy's
 
 from numpy.linalg import LinAlgError
 
+from webtensor.api import missing as _missing
 from webtensor.api.contractions import tensordot, vecdot
 from webtensor.api.products import matmul
 from webtensor.api.shapes import matrix_transpose
@@ -39,3 +40,5 @@ __all__ = [
     "matrix_transpose", "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve", "svd",
     "svdvals", "tensordot", "tensorinv", "tensorsolve", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
+
+_missing.explain_in(__name__)

@@ -6,17 +6,11 @@ from webtensor.api.arguments import as_nodes
 from webtensor.api.array import Array, wrap
 from webtensor.graph.dtypes import FLOAT32, promote
 from webtensor.graph.elementwise import cast
-from webtensor.graph.factorisations import (
-    Cholesky,
-    Det,
-    Eig,
-    Eigh,
-    Factorisation,
-    Qr,
-    Slogdet,
-    Svd,
-    unpack,
-)
+from webtensor.graph.factorisations.base import Factorisation
+from webtensor.graph.factorisations.spectral import Eig, Eigh, Svd
+from webtensor.graph.factorisations.square import Det, Slogdet
+from webtensor.graph.factorisations.triangular import Cholesky, Qr
+from webtensor.graph.interpreters import with_companions
 from webtensor.graph.node import apply
 from webtensor.runtime.evaluation import evaluate
 
@@ -106,14 +100,14 @@ def slogdet(a: Any) -> SlogdetResult:
 def factorise(op: Factorisation, *operands: Any) -> list[Array]:
     """Each result, computed now so that a LinAlgError points at its caller.
 
-    LAPACK has nothing narrower than float32.
+    Under `jit` there are no values yet, so it waits. LAPACK has nothing narrower than float32.
     """
     nodes = as_nodes(operands)
     dtype = promote(FLOAT32, *(node.dtype for node in nodes))
     nodes = [cast(node, dtype) for node in nodes]
-    packed = apply(op, *nodes)
-    evaluate([packed])
-    return [wrap(part) for part in unpack(packed, op.results(*nodes))]
+    found = apply(op, *nodes)
+    evaluate(with_companions(found))
+    return [wrap(part) for part in op.unpack(found, *nodes)]
 
 
 def _triangle(name: str) -> Any:

@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from webtensor.api.arguments import Axis, as_array
 from webtensor.api.array import Array, value_of, wrap
-from webtensor.api.elementwise import abs, imag, pow, real, sqrt, square
+from webtensor.api.elementwise import abs, imag, pow, real, square, where
 from webtensor.api.operands import working
 from webtensor.api.shapes import expand_dims, moveaxis
 from webtensor.graph.elementwise import cast
@@ -43,7 +43,7 @@ def _of_vectors(x: Array, order: Any, axes: tuple[int, ...]) -> Array:
         raise ValueError(f"invalid norm order {order!r} for vectors")
     if order is None or order == 2:
         squares = square(real(x)) + square(imag(x)) if x.dtype.kind == "c" else square(x)
-        return sqrt(squares.sum(axes))
+        return _power(squares.sum(axes), 0.5)
     order, sizes = float(order), abs(x)
     if order == 0:
         return (x != 0).sum(axes).astype(sizes.dtype)
@@ -51,7 +51,15 @@ def _of_vectors(x: Array, order: Any, axes: tuple[int, ...]) -> Array:
         return sizes.sum(axes)
     if order in (inf, -inf):
         return sizes.max(axes) if order > 0 else sizes.min(axes)
-    return pow(pow(sizes, order).sum(axes), 1 / order)
+    return _power(_power(sizes, order).sum(axes), 1 / order)
+
+
+def _power(x: Array, exponent: float) -> Array:
+    """Where the slope at 0 would be infinite it is 0, so that a zero vector has a gradient."""
+    if exponent >= 1:
+        return pow(x, exponent)
+    zero = x == 0
+    return where(zero, 0 if exponent > 0 else inf, pow(where(zero, 1, x), exponent))
 
 
 def _of_matrices(x: Array, order: Any) -> Array:

@@ -10,10 +10,9 @@ from webtensor.api import contractions, diagonals
 from webtensor.api.arguments import as_array
 from webtensor.api.array import Array
 from webtensor.api.creation import eye
-from webtensor.api.operands import deliver_exactly
+from webtensor.api.operands import as_views, deliver_exactly
 from webtensor.api.shapes import broadcast_to, moveaxis
-from webtensor.api.stacking import as_views
-from webtensor.graph.factorisations import matrix_shape
+from webtensor.graph.factorisations.base import matrix_shape
 from webtensor.linalg.solving import inv
 
 

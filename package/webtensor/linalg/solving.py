@@ -8,12 +8,15 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from webtensor.api.arguments import as_array
-from webtensor.api.array import Array
-from webtensor.api.elementwise import conj, multiply, where
-from webtensor.api.shapes import moveaxis, reshape
-from webtensor.api.stacking import as_views
-from webtensor.graph.dtypes import INT64
-from webtensor.graph.factorisations import Condition, Inverse, LeastSquares, Solve
+from webtensor.api.array import Array, value_of
+from webtensor.api.creation import asarray
+from webtensor.api.elementwise import multiply
+from webtensor.api.operands import as_views
+from webtensor.api.shapes import broadcast_to, moveaxis, reshape
+from webtensor.graph.dtypes import FLOAT32, INT64, promote
+from webtensor.graph.factorisations.base import matrix_shape
+from webtensor.graph.factorisations.conditioning import Condition, LeastSquares, PseudoInverse
+from webtensor.graph.factorisations.square import Inverse, Solve
 from webtensor.linalg.decompositions import factorise, svd
 
 #: For `pinv`, an `rtol` of None is not the same as none given.
@@ -33,12 +36,17 @@ def inv(a: Any) -> Array:
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
     """The least-squares solution, its squared residuals, and the rank and singular values of `a`.
 
-    There are residuals only if `a` has full rank and more rows than columns.
+    There are residuals only if `a` has full rank and more rows than columns. Under `jit` and
+    `vmap`, where a shape cannot depend on values, the rank makes no difference to that.
     """
     a, b = as_views((a, b))
+    if a.ndim != 2 or b.ndim not in (1, 2) or a.shape[0] != b.shape[0]:
+        raise LinAlgError(f"lstsq: incompatible dimensions {a.shape} and {b.shape}")
     op = LeastSquares(None if rcond is None else float(rcond))
     x, residuals, rank, values = factorise(op, a, b)
-    overdetermined = int(rank) == a.shape[1] < a.shape[0]
+    overdetermined = a.shape[1] < a.shape[0] and (
+        value_of(rank).abstract or int(rank) == a.shape[1]
+    )
     return x, residuals if overdetermined else residuals[:0], rank.astype(INT64), values
 
 
@@ -50,12 +58,17 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _UNS
     if rcond is not None and rtol is not _UNSET:
         raise ValueError("pinv: give rcond or rtol, not both")
     a = as_array(a)
-    u, values, vh = svd(a, full_matrices=False, hermitian=hermitian)
+    stack, m, n = matrix_shape("pinv", a.shape)
+    dtype = promote(FLOAT32, a.dtype)
+    op = PseudoInverse(bool(hermitian), rcond is not None or not (rtol is _UNSET or rtol is None))
     if rtol is _UNSET:
         rtol = 1e-15 if rcond is None else rcond
-    scales = where(values > _cutoff(a, values, rtol), 1 / values, 0)
-    result: Array = conj(vh.mT) @ (scales[..., None] * conj(u.mT))
-    return result
+    elif rtol is None:
+        rtol = max(m, n) * float(np.finfo(dtype).eps)
+    cutoffs = asarray(rtol, dtype=dtype, device=a.device)
+    stack = np.broadcast_shapes(stack, cutoffs.shape)
+    operands = broadcast_to(a, (*stack, m, n)), broadcast_to(cutoffs, stack)
+    return factorise(op, *operands)[0]
 
 
 def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Array:

@@ -1,5 +1,7 @@
 """Random arrays, as in `numpy.random`. A seed gives the same stream on every device."""
 
+from webtensor.api import missing as _missing
+from webtensor.graph import interpreters as _interpreters
 from webtensor.random.generator import Generator, default_rng
 from webtensor.random.legacy import RandomState
 
@@ -13,7 +15,8 @@ __all__ = [
     "triangular", "uniform", "weibull",
 ]  # fmt: skip
 
-_shared = RandomState()
+# The first use of `wt.random` may be inside jit or vmap, which must not take this for their own.
+_shared = _interpreters.only((), RandomState)
 
 beta = _shared.beta
 binomial = _shared.binomial
@@ -55,3 +58,5 @@ standard_t = _shared.standard_t
 triangular = _shared.triangular
 uniform = _shared.uniform
 weibull = _shared.weibull
+
+_missing.explain_in(__name__)

@@ -10,8 +10,10 @@ from webtensor.api import elementwise as xp
 from webtensor.api.arguments import as_shape, deliver, writable
 from webtensor.api.array import Array, value_of
 from webtensor.api.creation import astype, zeros
+from webtensor.api.following import is_followed, refuse_derivative
 from webtensor.api.joining import concatenate, stack
 from webtensor.graph.dtypes import FLOAT32, INT64, DType, HostArray
+from webtensor.linalg import cholesky
 from webtensor.random import variates
 from webtensor.random.parameters import (
     NONZERO_PROBABILITY,
@@ -28,7 +30,7 @@ from webtensor.random.parameters import (
     shape_of,
     unless,
 )
-from webtensor.random.stream import Stream
+from webtensor.random.stream import Stream, key_of
 from webtensor.runtime import devices
 from webtensor.runtime.fallbacks import count_fallback
 
@@ -43,7 +45,7 @@ class Distributions:
     """Parameters broadcast against each other and to `size`. Without one, they give the shape."""
 
     def __init__(self, seed: Any = None) -> None:
-        self._stream = Stream.seeded(seed)
+        self._stream = Stream(key_of(seed))
 
     def __getstate__(self) -> dict[str, int]:
         """A pickle holds only the two numbers, so it does not depend on our internals."""
@@ -246,15 +248,20 @@ class Distributions:
         method: str = "svd",
     ) -> Array:
         """`cov` is factorised on NumPy. The methods "svd" and "eigh" give the same values."""
+        dtype, device = float_dtype(mean, cov), device_of(mean, cov)
+        mean, cov = (converted(x, dtype, device) if is_followed(x) else x for x in (mean, cov))
         if np.ndim(mean) != 1:
             raise ValueError(f"mean must be 1 dimensional, not of shape {np.shape(mean)}")
         if np.shape(cov) != (len(mean),) * 2:
             raise ValueError(f"cov must be square and of mean's length, not {np.shape(cov)}")
-        dtype, device = float_dtype(mean, cov), device_of(mean, cov)
         centre = converted(mean, dtype, device)
-        if isinstance(comparable(cov), Array) and devices.is_gpu(cov.device):
-            count_fallback("multivariate_normal", "the covariance is factorised by LAPACK")
-        factor = converted(_root(np.asarray(cov), check_valid, tol, method), dtype, device)
+        if method == "cholesky" and is_followed(cov):
+            factor = cholesky(cov).T
+        else:
+            refuse_derivative("multivariate_normal without method='cholesky'", "cov", cov)
+            if isinstance(comparable(cov), Array) and devices.is_gpu(cov.device):
+                count_fallback("multivariate_normal", "the covariance is factorised by LAPACK")
+            factor = converted(_root(np.asarray(cov), check_valid, tol, method), dtype, device)
         words = self._stream.take((*shape_of(size), len(mean)), device)
         return variates.normal(words, dtype) @ factor + centre
 

@@ -8,7 +8,7 @@ from webtensor.api.array import Array
 from webtensor.graph.dtypes import INT64
 from webtensor.random import selection
 from webtensor.random.distributions import Distributions
-from webtensor.random.stream import Stream
+from webtensor.random.stream import key_of
 
 _ALGORITHM = "Threefry2x32"
 
@@ -22,7 +22,7 @@ class RandomState(Distributions):
         return "RandomState(Threefry)"
 
     def seed(self, seed: Any = None) -> None:
-        self._stream.key, self._stream.position = Stream.seeded(seed).key, 0
+        self._stream.restart(key_of(seed))
 
     def get_state(self) -> tuple[str, int, int]:
         """The algorithm's name, the key and the position, for `set_state`."""
@@ -31,7 +31,7 @@ class RandomState(Distributions):
     def set_state(self, state: tuple[str, int, int]) -> None:
         if not isinstance(state, tuple | list) or len(state) != 3 or state[0] != _ALGORITHM:
             raise ValueError("set_state: the state must come from webtensor's get_state")
-        self._stream.key, self._stream.position = (int(number) % 2**64 for number in state[1:])
+        self._stream.restart(*(int(number) % 2**64 for number in state[1:]))
 
     def rand(self, *shape: int) -> Array:
         """`random`, with a length for each argument."""

@@ -9,6 +9,7 @@ import numpy as np
 from webtensor.api.arguments import as_shape
 from webtensor.api.array import Array, value_of, wrap
 from webtensor.api.creation import asarray, astype
+from webtensor.api.following import is_followed
 from webtensor.graph.dtypes import FLOAT32, DType, as_dtype
 from webtensor.graph.node import apply, common_device
 from webtensor.graph.require import Require
@@ -37,6 +38,8 @@ def checked(name: str, value: Any, rule: Rule) -> Any:
 
 def comparable(value: Any) -> Any:
     """An ndarray, unless the values are on a GPU or not yet computed."""
+    if is_followed(value):
+        return asarray(value)
     if isinstance(value, Array) and (value._cell.node.host is None or value._cell.node.buffer):
         return value
     return np.asarray(value)
@@ -48,6 +51,9 @@ def unless(broken: Any, message: str, value: Any) -> Any:
         if np.any(broken):
             raise ValueError(message)
         return value
+    if not isinstance(value, Array):  # A list of arrays, which is no reason to draw in float64.
+        value = asarray(value)
+        value = astype(value, FLOAT32) if value.dtype == _FLOAT64 else value
     return wrap(apply(Require(ValueError, message), value_of(value), value_of(~broken.any())))
 
 
@@ -71,7 +77,7 @@ def named_dtype(name: str, dtype: Any) -> DType:
 
 
 def converted(value: Any, dtype: DType, device: str) -> Array:
-    if np.iscomplexobj(value):
+    if np.iscomplexobj(asarray(value) if is_followed(value) else value):
         raise TypeError("the parameters of a distribution must be real")
     if isinstance(value, Array):
         return astype(value, dtype, copy=False)

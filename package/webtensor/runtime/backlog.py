@@ -1,7 +1,9 @@
 """Bounds what is pending, so that a program which never reads still runs in flat memory."""
 
+import threading
 from weakref import ref
 
+from webtensor.graph import interpreters
 from webtensor.graph.node import Node
 from webtensor.runtime.evaluation import evaluate
 
@@ -15,17 +17,30 @@ _SHRINKAGE = 16
 _FEW_SUMMARIES = 8
 _MANY_SUMMARIES = 64
 
-#: Pending results that are much smaller than their operand, each with that operand's bytes.
-_summaries: list[tuple[ref[Node], int]] = []
+
+class _Thread(threading.local):
+    """Each evaluates only its own summaries, since one may hold an error."""
+
+    #: Pending results that are much smaller than their operand, each with that operand's bytes.
+    summaries: tuple[tuple[ref[Node], int], ...] = ()
+
+
+_thread = _Thread()
 
 
 def bound(node: Node) -> None:
-    """Evaluates a node that has much behind it, by preference where fusion would end anyway."""
-    if node.op is not None and (
-        node.depth > (_DEEPEST if node.op.fuses else _DEEP)
+    """Evaluates a node that has much behind it."""
+    nodes = interpreters.with_companions(node) if interpreters.running else [node]
+    if any(map(is_due, nodes)):
+        evaluate(nodes)
+
+
+def is_due(node: Node) -> bool:
+    """By preference, a graph is cut where fusion would end anyway."""
+    return (op := node.op) is not None and (
+        node.depth > (_DEEPEST if op.fuses else _DEEP)
         or (node.depth > SHALLOW and node.ballast > _MAX_BALLAST)
-    ):
-        evaluate([node])
+    )
 
 
 def note_summary(node: Node, operand: Node) -> None:
@@ -33,13 +48,12 @@ def note_summary(node: Node, operand: Node) -> None:
 
     Each would otherwise keep its large operand alive.
     """
-    if node.size * _SHRINKAGE > operand.size:
+    if node.size * _SHRINKAGE > operand.size or node.abstract:
         return
-    alive = [(each, size) for each, size in _summaries if (x := each()) and x.op is not None]
+    alive = [(each, size) for each, size in _thread.summaries if (x := each()) and x.op is not None]
     heavy = len(alive) >= _FEW_SUMMARIES and sum(size for _, size in alive) > _MAX_BALLAST
     if heavy or len(alive) >= _MANY_SUMMARIES:
-        _summaries.clear()
+        _thread.summaries = ()
         evaluate(filter(None, (each() for each, _ in alive)))
-    else:
-        _summaries[:] = alive
-    _summaries.append((ref(node), operand.size * operand.dtype.itemsize))
+        alive.clear()
+    _thread.summaries = (*alive, (ref(node), operand.size * operand.dtype.itemsize))

@@ -1,15 +1,16 @@
 """Brings evaluated nodes from the GPU, together with the checks that they depend on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from webtensor.compiler.gpu_types import nbytes
+from webtensor.errors import DeviceError
 from webtensor.graph.dtypes import HostArray, from_device, host_dtype, stored_dtype
 from webtensor.graph.node import Node
-from webtensor.runtime import LOCK, devices
+from webtensor.runtime import devices
 from webtensor.runtime.gpu import Gpu
-from webtensor.runtime.pool import Buffer, Check
+from webtensor.runtime.pool import Buffer, Check, Pool
 from webtensor.runtime.shards import Shards
 
 _FLAG_BYTES = 4
@@ -55,7 +56,7 @@ def fetch(node: Node) -> HostArray:
             place[...] = fetch(shard)
         return value
     download = Download([node])
-    return download.values(devices.open_gpu().read(download.parts))[0]
+    return download.values(_holder(node).read(download.parts))[0]
 
 
 async def fetch_async(node: Node) -> HostArray:
@@ -64,9 +65,8 @@ async def fetch_async(node: Node) -> HostArray:
         for shard, place in places:
             place[...] = await fetch_async(shard)
         return value
-    with LOCK:
-        download = Download([node])
-    return download.values(await devices.open_gpu().read_async(download.parts))[0]
+    download = Download([node])
+    return download.values(await _holder(node).read_async(download.parts))[0]
 
 
 def to_host(nodes: Collection[Node]) -> None:
@@ -78,13 +78,23 @@ def to_host(nodes: Collection[Node]) -> None:
         else:
             waiting.append(node)
     while waiting:
-        gpu, batch = devices.open_gpu(), [waiting.pop()]
+        gpu, batch = _holder(waiting[-1]), [waiting.pop()]
         room = gpu.target.max_bytes - _padded(batch[0])
-        while waiting and (room := room - _padded(waiting[-1])) >= 0:
+        while (
+            waiting and _holder(waiting[-1]) is gpu and (room := room - _padded(waiting[-1])) >= 0
+        ):
             batch.append(waiting.pop())
         download = Download(batch)
         for node, value in zip(batch, download.values(gpu.read(download.parts)), strict=True):
             node.host = value
+
+
+def release_to(gpu: Gpu, nodes: Iterable[Node]) -> None:
+    """Brings back those of these nodes that are on another GPU, so that this one can load them."""
+    strangers = {node for node in nodes if node.buffer and node.buffer.pool is not gpu.pool}
+    to_host([node for node in strangers if node.host is None])
+    for node in strangers:
+        node.buffer = None
 
 
 def limit_checks(gpu: Gpu, nodes: list[Node]) -> None:
@@ -96,6 +106,16 @@ def limit_checks(gpu: Gpu, nodes: list[Node]) -> None:
                 download.record_checks(gpu.read(download.parts))
             failed = {check.requirement.once: check for check in node.buffer.checks if check.failed}
             node.buffer.checks = tuple(failed.values())
+
+
+def _holder(node: Node) -> Gpu:
+    pool: Pool = node.buffer.pool
+    if pool.backend.lost:
+        raise DeviceError(
+            f"This needs an array that was only on a GPU that has been lost. {pool.backend.lost} "
+            "Compute or load that array again; new work runs on a new device."
+        )
+    return devices.open_gpu(pool.device)
 
 
 def _places(node: Node) -> tuple[HostArray, list[tuple[Node, HostArray]]]:

@@ -1,11 +1,10 @@
 """Telling the user that work meant for a GPU ran on NumPy."""
 
-import sys
 import warnings
-from types import FrameType
 
 from webtensor.errors import FallbackWarning
 from webtensor.runtime import profiling
+from webtensor.runtime.callers import caller
 
 _warned: set[str] = set()
 
@@ -20,8 +19,4 @@ def warn_once(op: str, reason: str) -> None:
     """Once for each reason, at the user's line that caused the evaluation."""
     if reason not in _warned:
         _warned.add(reason)
-        level = 1
-        frame: FrameType | None = sys._getframe()
-        while frame and frame.f_globals.get("__name__", "").startswith("webtensor."):
-            frame, level = frame.f_back, level + 1
-        warnings.warn(f"{op} ran on NumPy: {reason}", FallbackWarning, stacklevel=level)
+        warnings.warn(f"{op} ran on NumPy: {reason}", FallbackWarning, stacklevel=caller()[1])

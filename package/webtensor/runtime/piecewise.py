@@ -9,8 +9,9 @@ from collections.abc import Callable
 from math import prod
 
 from webtensor.graph import functions
+from webtensor.graph.conv2d import Conv2d, Role
 from webtensor.graph.dtypes import BOOL, INT64, widened
-from webtensor.graph.elementwise import cast, elementwise, where
+from webtensor.graph.elementwise import Elementwise, cast, elementwise, where
 from webtensor.graph.matmul import Matmul
 from webtensor.graph.movement import (
     Blank,
@@ -23,11 +24,21 @@ from webtensor.graph.movement import (
     update,
 )
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Elementwise
+from webtensor.graph.packing.operations import PackedProduct, PackedRows
+from webtensor.graph.pooling import Pooling
 from webtensor.graph.reduction import COMBINERS, Reduce
 from webtensor.graph.require import Require
 from webtensor.graph.view import View, contiguous
-from webtensor.runtime.shards import Box, Shards, crop, cut_between_tiles, halves, joined, tiles
+from webtensor.runtime.shards import (
+    WIDEST_ITEM,
+    Box,
+    Shards,
+    crop,
+    cut_between_tiles,
+    halves,
+    joined,
+    tiles,
+)
 from webtensor.runtime.windows import Windows
 
 
@@ -167,23 +178,81 @@ def _matmul(windows: Windows, node: Node, box: Box) -> Node:
     ranges = (*box[:batch], rows, range(a.shape[-1]), columns)
     shapes = (*a.shape, 1), (*b.shape[:-2], 1, *b.shape[-2:]) if b.ndim > 1 else (*b.shape, 1)
     left, right = (crop(contiguous((1,) * (batch + 3 - len(s)) + s), ranges) for s in shapes)
-    result = _product(windows, a, left, b, right)
+    result = _product(windows, node, left, right)
     return reshaped(cast(result, node.dtype), tuple(map(len, box)))
 
 
-def _product(windows: Windows, a: Node, left: View, b: Node, right: View) -> Node:
+def _product(windows: Windows, node: Node, left: View, right: View) -> Node:
+    assert node.op is not None
+    a, b = node.inputs
     *batch, row, depth, column = range(len(left.shape))
     cut = windows.cut(a, left) or windows.cut(b, right)
     if cut is None:
         first = windows.window(a, left.pick([*batch, row, depth]))
         # One matrix for a whole batch stays a matrix, since that has a better kernel.
         second = windows.window(b, right.pick([*(batch if b.ndim > 2 else ()), depth, column]))
-        return apply(Matmul(), _wide(first), _wide(second))
+        return apply(node.op, _wide(first), _wide(second))
     pairs = zip(halves(left, cut), halves(right, cut), strict=True)
-    parts = [_product(windows, a, of_a, b, of_b) for of_a, of_b in pairs]
+    parts = [_product(windows, node, of_a, of_b) for of_a, of_b in pairs]
     if cut[0] == depth:
         return apply(COMBINERS["any" if a.dtype == BOOL else "sum"], *parts)
     return joined(parts, min(cut[0], depth))
+
+
+def _packed_product(windows: Windows, node: Node, box: Box) -> Node:
+    views = [
+        crop(contiguous(x.shape), (box[min(i, 1)], range(x.shape[1])))
+        for i, x in enumerate(node.inputs)
+    ]
+    return _by_rows(windows, node, views)
+
+
+def _by_rows(windows: Windows, node: Node, views: list[View]) -> Node:
+    """Only x and a matrix of floats can be oversize, and no row of either is."""
+    assert node.op is not None
+    for axis, x in enumerate(node.inputs[:2]):
+        if windows.is_oversize(x) and (cut := windows.cut(x, views[axis])) and cut[0] == 0:
+            cases = [[*views[:axis], half, *views[axis + 1 :]] for half in halves(views[axis], cut)]
+            return joined([_by_rows(windows, node, case) for case in cases], axis)
+    return apply(node.op, *map(windows.window, node.inputs, views))
+
+
+def _packed_rows(windows: Windows, node: Node, box: Box) -> Node:
+    assert node.op is not None
+    ids, *planes = node.inputs
+    return apply(node.op, windows.window(ids, crop(contiguous(ids.shape), box[:1])), *planes)
+
+
+def samples_at_once(node: Node, max_bytes: int) -> int:
+    """How many samples of a convolution or pooling fit a shard. Its filters must fit whole."""
+    pairs = list(zip((node, *node.inputs), _have_samples(node), strict=True))
+    if any(x.size * WIDEST_ITEM > max_bytes for x, has_samples in pairs if not has_samples):
+        return 0
+    largest = max(prod(x.shape[1:]) for x, has_samples in pairs if has_samples)
+    return max_bytes // WIDEST_ITEM // largest
+
+
+def _by_samples(windows: Windows, node: Node, box: Box) -> Node:
+    """The weight gradient is a sum over the samples, and any other result keeps them apart."""
+    assert node.op is not None
+    keeps_samples, *have_samples = _have_samples(node)
+    samples = box[0] if keeps_samples else range(node.inputs[0].shape[0])
+    step, parts = samples_at_once(node, windows.max_bytes), []
+    for start in range(0, len(samples), step):
+        operands = []
+        for x, has_samples in zip(node.inputs, have_samples, strict=True):
+            some = samples[start : start + step] if has_samples else range(x.shape[0])
+            view = crop(contiguous(x.shape), (some, *map(range, x.shape[1:])))
+            operands.append(windows.window(x, view))
+        parts.append(apply(node.op, *operands))
+    return joined(parts, 0) if keeps_samples else sum(parts[1:], parts[0])
+
+
+def _have_samples(node: Node) -> list[bool]:
+    """For the result, then each operand."""
+    if isinstance(node.op, Conv2d):
+        return [role != Role.FILTERS for role in (node.op.result, *node.op.roles)]
+    return [True] * (1 + len(node.inputs))
 
 
 def _wide(node: Node) -> Node:
@@ -201,4 +270,8 @@ RULES: dict[type, Callable[[Windows, Node, Box], Node]] = {
     Gather: _gather,
     Reduce: _reduce,
     Matmul: _matmul,
+    PackedProduct: _packed_product,
+    PackedRows: _packed_rows,
+    Conv2d: _by_samples,
+    Pooling: _by_samples,
 }

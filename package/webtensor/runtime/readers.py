@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from webtensor.graph.movement import Write
 from webtensor.graph.node import Node
+from webtensor.runtime import LOCK
 
 _WORTH_SPARING = 1 << 14
 
@@ -20,8 +21,9 @@ def is_small_part(size: int, whole: int) -> bool:
 
 
 def note_reader(view: Node, base: Node) -> None:
-    if view.op is not None and is_small_part(view.size, base.size):
-        _readers.setdefault(base, WeakSet()).add(view)
+    if view.op is not None and is_small_part(view.size, base.size) and not view.abstract:
+        with LOCK:
+            _readers.setdefault(base, WeakSet()).add(view)
 
 
 def due(nodes: list[Node]) -> list[Node]:

@@ -5,21 +5,31 @@ an oversize one becomes the Join of its shards. What nothing refers to any more 
 the usual reference counts decide which shards are stored and which are overwritten.
 """
 
+from webtensor.graph.conv2d import Conv2d
 from webtensor.graph.matmul import Matmul
 from webtensor.graph.movement import Strided, Update
 from webtensor.graph.node import Node, apply, pending
-from webtensor.graph.primitive import Primitive
+from webtensor.graph.normalise import Normalising
+from webtensor.graph.packing.operations import Packed
+from webtensor.graph.packing.planes import columns_of
+from webtensor.graph.pooling import Pooling
 from webtensor.graph.scatter import Scatter
 from webtensor.graph.softmax import Softmax
 from webtensor.graph.view import contiguous
+from webtensor.interrupts import deferred
 from webtensor.runtime.gpu import Gpu
-from webtensor.runtime.piecewise import RULES, scattered, updated
-from webtensor.runtime.shards import Join, Shards, tiles
+from webtensor.runtime.piecewise import RULES, samples_at_once, scattered, updated
+from webtensor.runtime.shards import WIDEST_ITEM, Join, Shards, tiles
 from webtensor.runtime.windows import Windows
 
 
-def can_shard(op: Primitive) -> bool:
-    return isinstance(op, (Join, Update, Scatter, Softmax, *RULES))
+def can_shard(node: Node, max_bytes: int) -> bool:
+    if isinstance(node.op, Conv2d | Pooling):
+        return samples_at_once(node, max_bytes) > 0
+    if isinstance(node.op, Packed):  # A row of the matrix is never divided.
+        depth = columns_of(node.op.form, node.inputs[1].shape[1])
+        return depth * WIDEST_ITEM <= max_bytes
+    return isinstance(node.op, (Join, Update, Scatter, Softmax, Normalising, *RULES))
 
 
 def evaluate_in_shards(roots: list[Node], gpu: Gpu) -> list[Node]:
@@ -45,13 +55,14 @@ def _rewrite(roots: list[Node], gpu: Gpu) -> None:
     earliest = nodes[0].serial
     for node in nodes:
         rewriter.add(node)
-    for node, model in rewriter.models.items():
-        node.op, node.inputs = model.op, model.inputs
-        node.depth, node.serial = model.depth, model.serial
-    # The new nodes must come before whatever else is still waiting for the old ones.
-    order = pending(nodes)
-    for serial, node in enumerate(order, earliest - len(order)):
-        node.serial = serial
+    with deferred():
+        for node, model in rewriter.models.items():
+            node.op, node.inputs = model.op, model.inputs
+            node.depth, node.serial = model.depth, model.serial
+        # The new nodes must come before whatever else is still waiting for the old ones.
+        order = pending(nodes)
+        for serial, node in enumerate(order, earliest - len(order)):
+            node.serial = serial
 
 
 class _Rewriter:
@@ -90,7 +101,7 @@ class _Rewriter:
                 return updated(windows, node.inputs[0], view, node.inputs[1])
             case Scatter():
                 return scattered(windows, node)
-            case Softmax():
+            case Softmax() | Normalising():
                 result = node.op.decompose(*node.inputs)
                 for step in pending([result]):
                     if step not in self.models:

@@ -15,13 +15,14 @@ from webtensor.graph.primitive import Composite
 from webtensor.graph.signature import ALIGNMENT
 from webtensor.graph.view import Shape, View
 from webtensor.runtime.gpu import Gpu
+from webtensor.runtime.pool import Pool
 
 #: A range of indices for each axis.
 Box: TypeAlias = Sequence[range]
 #: An axis, and the index on it at which the second half starts.
 Cut: TypeAlias = tuple[int, int]
 
-_WIDEST_ITEM = 8
+WIDEST_ITEM = 8
 
 
 class Shards:
@@ -33,6 +34,11 @@ class Shards:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes = list(nodes)
         self.starts = list(accumulate((node.size for node in self.nodes), initial=0))
+
+    @property
+    def pool(self) -> Pool:
+        pool: Pool = self.nodes[0].buffer.pool
+        return pool
 
     def locate(self, view: View) -> tuple[int, View]:
         """The number of the shard that a view lies in, and the same view of that shard."""
@@ -94,7 +100,7 @@ def uploaded(node: Node, gpu: Gpu) -> Shards:
 
 def _tile_shape(shape: Shape, max_bytes: int) -> Shape:
     """As many whole rows as fit in any dtype, so that arrays of one shape are divided alike."""
-    lengths, room = [], max_bytes // _WIDEST_ITEM
+    lengths, room = [], max_bytes // WIDEST_ITEM
     for length in reversed(shape):
         lengths.append(length if length <= room else room - room % ALIGNMENT or room)
         room = max(room // length, 1)

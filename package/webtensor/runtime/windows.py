@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from webtensor.compiler.gpu_types import nbytes
 from webtensor.graph.dtypes import widened
+from webtensor.graph.elementwise import Elementwise
 from webtensor.graph.movement import Strided, broadcast, strided
 from webtensor.graph.node import Node, apply
-from webtensor.graph.primitive import Elementwise
 from webtensor.graph.view import View, contiguous
 from webtensor.runtime.gpu import Gpu
 from webtensor.runtime.shards import (

@@ -1,6 +1,7 @@
-"""Launches wgsl/matmul_tiled.wgsl and wgsl/matmul_registers.wgsl."""
+"""Launches the matrix products, wgsl/matmul_*.wgsl."""
 
 from math import prod
+from typing import NamedTuple
 
 from webtensor.compiler.builder import Builder, Launch
 from webtensor.compiler.expression import Access
@@ -9,6 +10,16 @@ from webtensor.compiler.layout import Layout
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import MAX_ITERATIONS, Variant
 from webtensor.graph.reduction import Reduce
+
+
+class Copy(NamedTuple):
+    """How tensor cores get an operand: along which axis, and how many aligned bytes at a time.
+
+    With none, it is gathered element by element.
+    """
+
+    axis: str
+    bytes: int
 
 
 def launch_matmul(task: Task, variant: Variant) -> list[Launch | Task]:
@@ -27,10 +38,12 @@ def launch_matmul(task: Task, variant: Variant) -> list[Launch | Task]:
         first_row += 1
 
     builder = Builder(task)
-    layouts = []
+    layouts: list[str | Copy] = []
     for operand, outer_axis, depth_axis in ((a, -2, -1), (b, -1, -2)):
-        layouts.append(_layout(operand, outer_axis, depth_axis))
-        builder.bind(operand.node, packed=layouts[-1] != "scattered")
+        layout = _layout(operand, outer_axis, depth_axis)
+        copies = variant.template == "matmul_mma.wgsl"
+        layouts.append(_copy(operand, layout, outer_axis, depth_axis) if copies else layout)
+        builder.bind(operand.node, packed=layout != "scattered" and not copies)
     cursor = builder.cursor("operands", [a, b], {"batch": range(batch_rank)})
     last = len(task.targets[0].view.shape) - 1
     axes = {"batch": range(first_row), "row": range(first_row, last), "column": [last]}
@@ -72,6 +85,16 @@ def _layout(operand: Access, outer_axis: int, depth_axis: int) -> str:
         if Layout([operand], [rank + axis]).kinds == ["vector"]:
             return name
     return "scattered"
+
+
+def _copy(operand: Access, layout: str, outer_axis: int, depth_axis: int) -> Copy:
+    _, strides, offset = operand.view
+    if layout == "scattered":
+        return Copy("outer" if abs(strides[outer_axis]) < abs(strides[depth_axis]) else "depth", 0)
+    # Of a shift, the plan knows only that it is a multiple of four elements.
+    in_eights = operand.shift is None and offset % 8 == 0
+    in_eights &= all(stride == 1 or stride % 8 == 0 for stride in strides)
+    return Copy(layout, 16 if in_eights else 4 * operand.dtype.itemsize)
 
 
 def _steps_per_split(steps: int, tiles: int) -> int:

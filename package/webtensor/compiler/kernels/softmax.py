@@ -29,7 +29,11 @@ def launch_softmax(task: Task, variant: Variant) -> list[Launch | Task]:
 
     workgroup, team = variant("workgroup"), 1
     if variant("cooperates"):
-        team = team_size(workgroup, rows, steps, across_rows)
+        if across_rows:
+            team = team_size(workgroup, rows, steps, across_rows)
+        else:
+            # With a few steps each, the rows in progress stay in the cache for the second sweep.
+            team = min(workgroup, power_of_two_above(ceil_div(steps, 4)))
         team = max(team, power_of_two_above(ceil_div(steps, MAX_ITERATIONS)))
     builder = Builder(task)
     builder.source(axes, "item", width)

@@ -64,7 +64,9 @@ def scratch(shape: Shape, dtype: DType) -> Node:
 
 def into(task: Task, node: Node) -> Task:
     """The task without its ending: it stores its core's raw results in this node."""
-    return replace(task, targets=[whole(node)], values=[Result(node.dtype)], overwrites=None)
+    return replace(
+        task, targets=[whole(node)], values=[Result(node.dtype)], overwrites=None, donors={}
+    )
 
 
 def task_for(core: Node) -> Task:

@@ -1,38 +1,36 @@
-"""Evaluation on NumPy."""
+"""Evaluates one node with one call of its primitive."""
 
 from typing import Any
 
 import numpy as np
 
 from webtensor.graph.dtypes import BFLOAT16, HostArray
+from webtensor.graph.elementwise import Elementwise
 from webtensor.graph.movement import Strided, Write
 from webtensor.graph.node import Node
 from webtensor.graph.primitive import compute
 from webtensor.graph.references import is_sole_owner, references_beyond
 from webtensor.graph.require import Require
+from webtensor.interrupts import deferred
 
 
-def run(nodes: list[Node]) -> None:
-    """Evaluates nodes in order. It empties the list, so each value is freed after its last use.
-
-    Floating-point warnings are off, as on a GPU: by now they could not name the line at fault.
-    """
-    nodes.reverse()
-    with np.errstate(all="ignore"):
-        while nodes:
-            node = nodes.pop()
-            if isinstance(node.op, Strided):
-                _put_in_order(node.inputs[0])
-            if isinstance(node.op, Write):
-                node.settle(_write(node.op, node))
-            elif isinstance(node.op, Require) and node.op.once:
-                op, (value, holds) = node.op, node.inputs
-                node.settle(value.host)
-                if not holds.host:
-                    raise op.error(op.message)
-                del value, holds
-            elif node.op is not None:
-                node.settle(compute(node))
+def settle(node: Node) -> None:
+    """Evaluates a pending node whose operands are on the host."""
+    op = node.op
+    if isinstance(op, Elementwise):
+        node.settle(compute(node))
+    elif isinstance(op, Write):
+        with deferred():  # Once the old contents are overwritten, it cannot be done again.
+            node.settle(_write(op, node))
+    elif isinstance(op, Require) and op.once:
+        value, holds = node.inputs
+        node.settle(value.host)
+        if not holds.host:
+            raise op.error(op.message)
+    elif op is not None:
+        if isinstance(op, Strided):
+            _put_in_order(node.inputs[0])
+        node.settle(compute(node))
 
 
 def _put_in_order(node: Node) -> None:

@@ -1,0 +1,57 @@
+"""Launches wgsl/normalise.wgsl."""
+
+from math import prod
+
+import numpy as np
+
+from webtensor.compiler.builder import Builder, Launch
+from webtensor.compiler.expression import reads
+from webtensor.compiler.kernels.splitting import (
+    ceil_div,
+    copies_of_loop,
+    power_of_two_above,
+    rows_are_adjacent,
+    team_size,
+)
+from webtensor.compiler.layout import Layout
+from webtensor.compiler.task import Task
+from webtensor.compiler.variants import MAX_ITERATIONS, Variant
+from webtensor.graph.normalise import NormaliseSlope, Normalising
+
+#: The iterations of one sweep. There are up to three, and some steps are left over from each.
+_LONGEST_SWEEP = MAX_ITERATIONS // 3 - 16
+
+
+def launch_normalise(task: Task, variant: Variant) -> list[Launch | Task]:
+    assert task.core is not None and isinstance(task.core.op, Normalising)
+    op, shape = task.core.op, task.core.shape
+    axes = {"row": [axis for axis in range(len(shape)) if axis not in op.axes], "item": op.axes}
+    length = prod(shape[axis] for axis in op.axes)
+    rows = task.core.size // length
+    width = Layout([*task.reads(), *task.targets], op.axes).width()
+    steps = length // width
+    across_rows = rows_are_adjacent(reads(task.operands), axes["row"], op.axes)
+
+    workgroup, team = variant("workgroup"), 1
+    fewest = power_of_two_above(ceil_div(steps, _LONGEST_SWEEP))
+    if variant("cooperates"):
+        team = max(team_size(workgroup, rows, steps, across_rows), fewest)
+    unroll = copies_of_loop(task, task.core.size, ceil_div(steps, team), most=2)
+    slope = isinstance(op, NormaliseSlope)
+    builder = Builder(task)
+    builder.source(axes, "item", width, operand=0)
+    if slope:
+        builder.source(axes, "item", width, operand=1, name="change")
+    builder.sink(axes, "item", width)
+    with np.errstate(over="ignore"):
+        eps = np.float32(op.eps).view(np.uint32).item()
+    builder.parameters(rows=rows, steps=steps, team=team, eps=eps)
+    launch = builder.launch(
+        variant,
+        ceil_div(rows, workgroup // team),
+        centred=op.centred,
+        slope=slope,
+        across_rows=across_rows,
+        unroll=max(unroll, fewest // team),
+    )
+    return [launch]
