@@ -9,11 +9,14 @@ from webtensor.graph.dtypes import FLOAT32, widened
 from webtensor.graph.elementwise import cast, elementwise
 from webtensor.graph.node import apply
 from webtensor.graph.softmax import Softmax
+from webtensor.graph.view import broadcast_shapes
+from webtensor.nn.operands import floats
 
 
 def relu(x: Any) -> Array:
-    """max(x, 0). NaN stays NaN."""
-    return wrap(elementwise(functions.maximum, as_node(x), 0))
+    """max(x, 0). NaN stays NaN, and the derivative at 0 is 0."""
+    node = as_node(x)
+    return wrap(functions.relu(node) if node.dtype.kind == "f" else functions.maximum(node, 0))
 
 
 def sigmoid(x: Any) -> Array:
@@ -24,6 +27,14 @@ def sigmoid(x: Any) -> Array:
 def silu(x: Any) -> Array:
     """x * sigmoid(x)."""
     return wrap(elementwise(functions.silu, as_node(x)))
+
+
+def swiglu(gate: Any, up: Any) -> Array:
+    """silu(gate) * up."""
+    dtype, (gate, up) = floats("swiglu", gate, up)
+    broadcast_shapes("swiglu", gate.shape, up.shape)
+    product: Array = silu(gate) * up
+    return product.astype(dtype, copy=False)
 
 
 def gelu(x: Any, approximate: Literal["none", "tanh"] = "none") -> Array:
