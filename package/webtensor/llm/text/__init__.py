@@ -1,0 +1,1 @@
+"""What a tokenizer is made of: vocabularies, the libraries that apply them, and chat templates."""
