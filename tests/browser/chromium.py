@@ -1,9 +1,11 @@
-"""Finds Chromium. Run as a module, it prints the path or fails, for .ci/system-packages."""
+"""Starts Chromium. Run as a module, it prints the path or fails, for .ci/system-packages."""
 
 import os
 import shutil
 
 from playwright.sync_api import sync_playwright
+
+OFFLINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 def find(playwright):
@@ -14,6 +16,12 @@ def find(playwright):
         if path := shutil.which(name):
             return path
     raise FileNotFoundError("No Chromium: run `make system-packages`, or name one in CHROMIUM.")
+
+
+def launch(playwright, *, webgpu):
+    """A browser that can reach only loopback. Headless, only the flag gives it a WebGPU adapter."""
+    flags = [OFFLINE, "--enable-unsafe-webgpu" if webgpu else "--disable-gpu"]
+    return playwright.chromium.launch(executable_path=find(playwright), args=flags)
 
 
 if __name__ == "__main__":

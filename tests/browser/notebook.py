@@ -31,16 +31,21 @@ class Notebook:
         """The count of `dispatches` and the list of `errors` that WebGPU itself has seen."""
         return self._worker.evaluate("probe")
 
+    def load(self, text):
+        """Replaces the cells with another notebook's, and forgets the kernel's variables."""
+        self.execute("import sys\nif wt := sys.modules.get('webtensor'): wt.use('auto')\n%reset -f")
+        self.page.evaluate("text => driver.panel.model.fromString(text)", text)
+
     def run_all_cells(self):
         """Runs the notebook to its end, and returns every output."""
         cells = self._perform("runAllCells")
-        outputs = _checked([output for cell in cells for output in cell["outputs"]])
+        outputs = checked([output for cell in cells for output in cell["outputs"]])
         assert all(cell["execution_count"] for cell in cells), "some cells never ran"
         return outputs
 
     def execute(self, code):
         """Runs code in the kernel, and returns what it printed."""
-        return printed(_checked(self._perform("execute", code)))
+        return printed(checked(self._perform("execute", code)))
 
     def value(self, expression):
         """The value of an expression in the kernel. It must print as a Python literal."""
@@ -65,7 +70,7 @@ def printed(outputs, stream="stdout"):
     return "".join("".join(output["text"]) for output in outputs if output.get("name") == stream)
 
 
-def _checked(outputs):
+def checked(outputs):
     for output in outputs:
         assert output["output_type"] != "error", "\n".join([printed(outputs), *output["traceback"]])
     return outputs

@@ -20,7 +20,7 @@ site.addsitedir("/suite/tools")
 os.chdir("/suite")
 
 import pytest
-options = ["--census", "-m", "kernels and not large", "-q", "--capture=sys", "--color=no"]
+options = ["--census", "-m", "kernels or simd", "-q", "--capture=sys", "--color=no"]
 status = pytest.main(options)
 """
 

@@ -1,10 +1,26 @@
 """`webtensor info`, and what every command does with bad input."""
 
+import socket
 import sys
 
 import pytest
 
 from webtensor import cli
+
+
+@pytest.fixture
+def main(tmp_path, monkeypatch):
+    """The command in this process, which is quicker. What would be a traceback is raised."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def main(arguments):
+        try:
+            return cli.main(arguments)
+        except SystemExit as stop:
+            return stop.code
+
+    return main
 
 
 def test_info_describes_the_device(webtensor):
@@ -26,17 +42,25 @@ def test_info_describes_the_device(webtensor):
         (["lab", "--port", "65536"], 2, "not a number from 0 to 65535"),
         (["lab", "--port", "http"], 2, "not a number from 0 to 65535"),
         (["lab", "--port", "1", "--build", "site"], 2, "not allowed with"),
+        (["lab", "--build", "site", "--contents", "absent"], 1, "needs a folder of notebooks"),
+        (["lab", "--build", ".", "--contents", "."], 1, "a folder of its own"),
+        (["lab", "--build", "..", "--contents", "."], 1, "a folder of its own"),
     ],
 )
-def test_bad_input_gets_a_message(webtensor, tmp_path, arguments, status, message):
-    result = webtensor(*arguments, cwd=tmp_path)
-    assert result.returncode == status
-    assert message in result.stderr
-    assert "Traceback" not in result.stderr
+def test_bad_input_gets_a_message(main, capsys, tmp_path, arguments, status, message):
+    assert main(arguments) == status
+    assert message in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == []
 
 
-def test_without_the_lab_extra_the_message_says_how_to_get_it(monkeypatch, capsys):
+def test_a_taken_port_gets_a_clear_message(main, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        assert main(["lab", "--no-browser", "--port", str(port)]) == 1
+    assert capsys.readouterr().err.startswith(f"webtensor: port {port} is taken.")
+
+
+def test_without_the_lab_extra_the_message_says_how_to_get_it(main, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "jupyterlite_core", None)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    assert cli.main(["lab"]) == 1
+    assert main(["lab"]) == 1
     assert 'pip install ".[lab]"' in capsys.readouterr().err

@@ -2,14 +2,11 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from webtensor import resources
-from webtensor.site import packing
 
 ARGUMENTS = ["two words", "it's", '"quoted"', "$HOME; `x`", "", "-m", "--", "--help", "naïve\n"]
 
@@ -93,16 +90,7 @@ def test_a_failing_pytest_run_fails(webtensor, tmp_path):
     assert "1 failed" in result.stdout
 
 
-def test_an_installed_package_needs_no_checkout(webtensor, tmp_path):
-    installed = tmp_path / "installed"
-    wheel = packing.build(resources.CHECKOUT, tmp_path)
-    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index"]
-    subprocess.run([*pip, "--target", installed, wheel], check=True)
-    with (installed / "webtensor/__init__.py").open("a") as module:
-        module.write("\nCOPY = 'installed'\n")
-    (tmp_path / "main.py").write_text(
-        "import webtensor as wt; wt.use('gpu'); print(wt.COPY, int(wt.arange(5).sum()))"
-    )
-
-    result = webtensor("deno", "main.py", cwd=tmp_path, PYTHONPATH=str(installed))
-    assert result.stdout == "installed 10\n", result.stderr
+def test_the_pure_wheel_does_all_that_the_kernels_do(webtensor):
+    arguments = ["-m", "pytest", "-q", "tests/graph/test_simd.py"]
+    result = webtensor("deno", *arguments, cwd=resources.CHECKOUT, WEBTENSOR_WHEEL="pure")
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -2,13 +2,16 @@
 
 import json
 import os
-import socket
+import re
 import subprocess
+from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+
+from webtensor import resources
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +27,13 @@ def site(webtensor, tmp_path_factory):
 def test_a_build_joins_the_files_already_there(site):
     assert (site / "CNAME").read_text() == "mine"
     assert (site / "files/01_tour.ipynb").is_file()
+
+
+def test_the_first_page_links_every_notebook(site):
+    links = re.findall(
+        r'href="lab/index.html\?path=(.*?)"', (site / "index.html").read_text("utf-8")
+    )
+    assert links == sorted(path.name for path in resources.folder("notebooks").glob("*.ipynb"))
 
 
 def test_the_site_carries_all_that_the_kernel_and_webtensor_need(site):
@@ -44,25 +54,31 @@ def test_the_site_has_the_digits_and_their_credit(site):
     assert "LeCun" in (site / "files/data/digits-credit.txt").read_text(encoding="utf-8")
 
 
-def test_a_taken_port_gets_a_clear_message(webtensor):
-    with socket.create_server(("127.0.0.1", 0)) as other:
-        port = other.getsockname()[1]
-        result = webtensor("lab", "--no-browser", "--port", str(port))
-    assert result.returncode == 1
-    assert result.stderr.startswith(f"webtensor: port {port} is taken.")
-
-
-def test_lab_serves_the_address_that_it_prints_and_tidies_up(command, tmp_path):
-    arguments = [*command, "lab", "--no-browser", "--port", "0"]
-    variables = os.environ | {"TMPDIR": str(tmp_path)}
+def test_lab_serves_a_folder_at_the_address_that_it_prints_and_tidies_up(command, tmp_path):
+    # JupyterLite's own rules would leave out the last three.
+    names = ["a.ipynb", "lib/help.py", "site/Untitled.ipynb", "jupyter-lite.json"]
+    for name in [*names, ".env"]:
+        (tmp_path / "course" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "course" / name).write_text('{"cells": []}')
+    (scratch := tmp_path / "scratch").mkdir()
+    arguments = [*command, "lab", "--no-browser", "--port", "0", "--contents", tmp_path / "course"]
+    variables = os.environ | {"TMPDIR": str(scratch)}
     with subprocess.Popen(arguments, env=variables, stdout=subprocess.PIPE, text=True) as lab:
         try:
             line = next(line for line in lab.stdout if line.startswith("Serving"))
             url = urlsplit(line.split()[1])
             assert url.hostname == "127.0.0.1"
-            connection = HTTPConnection(url.netloc)
-            connection.request("GET", url.path)
-            assert b"jupyter-config-data" in connection.getresponse().read()
+            assert b"?path=site/Untitled.ipynb" in get(url.netloc, url.path)
+            assert {get(url.netloc, f"/files/{name}") for name in names} == {b'{"cells": []}'}
+            assert get(url.netloc, "/files/.env") is None
+            assert get(url.netloc, "/files/01_tour.ipynb") is None
         finally:
             lab.terminate()
-    assert list(tmp_path.iterdir()) == []
+    assert list(scratch.iterdir()) == []
+
+
+def get(host, path):
+    with closing(HTTPConnection(host)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.read() if response.status == 200 else None

@@ -1,5 +1,7 @@
 """A cache entry is whole or absent."""
 
+import errno
+
 import pytest
 
 from webtensor.site import cache, downloads
@@ -35,6 +37,17 @@ def test_an_interrupted_entry_is_made_again(root):
         cache.entry("thing", "v1", interrupted)
     assert list(root.iterdir()) == []
     assert contents(cache.entry("thing", "v1", writing("whole"))) == "whole"
+
+
+def test_a_full_disk_costs_no_other_entry(root):
+    def fill_up(folder):
+        writing("half")(folder)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    kept = cache.entry("thing", "v1", writing("first"))
+    with pytest.raises(OSError, match="No space"):
+        cache.entry("thing", "v2", fill_up)
+    assert (list(root.iterdir()), contents(kept)) == ([kept], "first")
 
 
 def test_the_loser_of_a_race_uses_the_winners_entry():

@@ -1,7 +1,10 @@
 """Writing a site into a folder never costs the user a file."""
 
+import errno
 import hashlib
 import json
+import os
+import shutil
 
 import pytest
 
@@ -37,6 +40,30 @@ def test_a_new_export_replaces_the_old_and_keeps_the_users_files(site, out, tmp_
     write(out, mine)
     export(site, out)
     assert read(out) == read(site) | mine
+
+
+def test_a_folder_that_the_site_no_longer_has_is_removed(site, out, tmp_path):
+    export(write(tmp_path / "old", {"files/exam/2025/answers": "old"}), out)
+    export(site, out)
+    assert [path.name for path in (out / "files").iterdir()] == ["tour"]
+
+
+def test_a_full_disk_leaves_the_old_export_and_does_not_block_the_next(site, out, tmp_path):
+    old = write(tmp_path / "old", {"index.html": "old", "files/tour": "old", "stale": "old"})
+    export(old, out)
+
+    def fill_up(source, target, copy=shutil.copyfile):
+        if source.name != "index.html":
+            return copy(source, target)
+        target.write_text("n")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SetupError, match="No space left"):
+        patch.setattr(shutil, "copyfile", fill_up)
+        export(site, out)
+    assert read(out) == read(old)
+    export(site, out)
+    assert read(out) == read(site)
 
 
 @pytest.mark.parametrize("name", ["index.html", "files", "index.html/inside"])

@@ -36,7 +36,7 @@ def test_files_have_the_type_that_browsers_need_and_are_never_stale(server):
         assert response.headers["Cache-Control"] == "no-cache"
 
 
-@pytest.mark.parametrize("path", ["/../outside.txt", "/%2e%2e/outside.txt"])
+@pytest.mark.parametrize("path", ["/../outside.txt", "/%2e%2e/outside.txt", "/..%2foutside.txt"])
 def test_files_outside_the_site_are_not_served(server, path):
     with get(server, path) as response:
         assert response.status == 404

@@ -1,4 +1,4 @@
-"""Fetches Pyodide, and the pinned wheels that web/wheels lists, into the cache."""
+"""Fetches what deno_runner/deno.lock and web/wheels pin into the cache."""
 
 import shutil
 from pathlib import Path
@@ -9,11 +9,21 @@ from webtensor.site.tools import run_module
 
 #: The interpreter inside the Pyodide that deno_runner/deno.lock pins.
 PYTHON = "3.14"
-_TARGET = (f"--python-version={PYTHON}", "--platform=pyemscripten_2026_0_wasm32")
+PLATFORM = "pyemscripten_2026_0_wasm32"
+_TARGET = (f"--python-version={PYTHON}", f"--platform={PLATFORM}")
 
 
 def pyodide() -> Path:
     """The folder of Pyodide's npm package: the interpreter, with no Python packages."""
+    return _npm_packages() / "pyodide"
+
+
+def tokenizers() -> Path:
+    """The folder of npm's @huggingface/tokenizers."""
+    return _npm_packages() / "@huggingface" / "tokenizers"
+
+
+def _npm_packages() -> Path:
     runner = resources.folder("deno_runner")
 
     def install(folder: Path) -> None:
@@ -23,7 +33,7 @@ def pyodide() -> Path:
         run_module("deno", "install", *options, cwd=folder, purpose="download Pyodide")
 
     pins = (runner / "deno.lock").read_text(encoding="utf-8")
-    return cache.entry("pyodide", pins, install) / "node_modules" / "pyodide"
+    return cache.entry("pyodide", pins, install) / "node_modules"
 
 
 def wheels(group: str) -> list[Path]:

@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from webtensor.site.tools import SetupError
 
@@ -34,13 +36,30 @@ def export(site: Path, folder: Path) -> None:
             f"such as {', '.join(taken[:3])}. Move them, or choose another folder."
         )
 
+    _install(site, folder, new)
     for name in old.keys() - new.keys():
         if (folder / name).is_relative_to(folder) and _is_plain(folder / name) and is_ours(name):
             (folder / name).unlink()
-    for name in new:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(site / name, folder / name)
-    (folder / MANIFEST).write_text(json.dumps(new, indent=0), encoding="utf-8")
+            with suppress(OSError):  # It stops at the first folder that is not empty.
+                os.removedirs((folder / name).parent)
+
+
+def _install(site: Path, folder: Path, digests: dict[str, str]) -> None:
+    """Writes every file before it replaces any, so a full disk leaves the earlier export whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".webtensor-partial-") as scratch:
+        drafts = {name: Path(scratch, str(i)) for i, name in enumerate([*digests, MANIFEST])}
+        try:
+            for name in digests:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(site / name, drafts[name])
+            drafts[MANIFEST].write_text(json.dumps(digests, indent=0), encoding="utf-8")
+        except OSError as error:
+            raise SetupError(
+                f"could not write the site to {folder}: {error.strerror}. No file has changed."
+            ) from error
+        for name, draft in drafts.items():
+            draft.replace(folder / name)
 
 
 def _read_manifest(path: Path) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Serves a folder to this computer alone."""
 
 import errno
+import os
 from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -37,6 +38,8 @@ class Server(ThreadingHTTPServer):
 
     # JupyterLab asks for dozens of files at a time.
     request_queue_size = 128
+    # On Windows this option would share a port that is taken.
+    allow_reuse_address = os.name != "nt"
 
     def __init__(self, port: int) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Runs the programs that set-up relies on: pip, Deno and JupyterLite."""
+"""Runs the programs that set-up relies on: pip, Deno, JupyterLite and clang."""
 
 import os
 import subprocess
@@ -12,8 +12,17 @@ class SetupError(Exception):
 
 def run_module(module: str, *arguments: str | Path, cwd: Path, purpose: str) -> None:
     """Runs `python -m module` in this environment, and shows its output only if it fails."""
+    _output([sys.executable, "-m", module, *arguments], module, cwd, purpose)
+
+
+def run(program: str, *arguments: str | Path, cwd: Path, purpose: str) -> str:
+    """The same for a program on PATH. Returns its output."""
+    return _output([program, *arguments], program, cwd, purpose)
+
+
+def _output(command: list[str | Path], name: str, cwd: Path, purpose: str) -> str:
     result = subprocess.run(
-        [sys.executable, "-m", module, *arguments],
+        command,
         cwd=cwd,
         env=os.environ | {"NO_COLOR": "1"},
         stdin=subprocess.DEVNULL,
@@ -23,4 +32,5 @@ def run_module(module: str, *arguments: str | Path, cwd: Path, purpose: str) -> 
         errors="replace",
     )
     if result.returncode != 0:
-        raise SetupError(f"could not {purpose}. {module} said:\n{result.stdout.rstrip()}")
+        raise SetupError(f"could not {purpose}. {name} said:\n{result.stdout.rstrip()}")
+    return result.stdout
