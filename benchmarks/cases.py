@@ -5,12 +5,11 @@ A new case is an entry here. If its operation is new too, each worker needs a li
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Numbers = NDArray[Any]
+from benchmarks import models
+from benchmarks.models import Numbers
 
 M = 1 << 20
 
@@ -22,6 +21,14 @@ def softmax(x: Numbers) -> Numbers:
 
 def gelu(x: Numbers) -> Numbers:
     return np.asarray(x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x * x * x))))
+
+
+def attention(q: Numbers, k: Numbers, v: Numbers) -> Numbers:
+    """Causal and grouped-query, on [batch, heads, tokens, dim]. The last query sees every key."""
+    k, v = (np.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
+    rows, columns = q.shape[2], k.shape[2]
+    scores = q @ k.mT / np.sqrt(q.shape[3])
+    return softmax(np.where(np.tri(rows, columns, columns - rows), scores, -np.inf)) @ v
 
 
 def stencil(x: Numbers) -> Numbers:
@@ -47,7 +54,15 @@ REFERENCES: dict[str, Callable[..., Numbers]] = {
     "fft2": np.fft.fft2,
     "gather": lambda table, rows: table[rows],
     "stencil": stencil,
+    "attention": attention,
+    "attention_decode": attention,
+    "mlp_step": models.trained,
+    "cnn_step": models.trained,
 }
+
+
+def in_float64(inputs: list[Numbers]) -> list[Numbers]:
+    return [x if x.dtype.kind == "i" else x * np.float64(1) for x in inputs]
 
 
 @dataclass(frozen=True)
@@ -81,9 +96,13 @@ class Case:
 
     def reference(self, inputs: list[Numbers]) -> Numbers:
         """A complex answer has its two parts along a last axis."""
-        wide = (x if x.dtype.kind == "i" else x * np.float64(1) for x in inputs)
-        answer = np.asarray(REFERENCES[self.operation](*wide))
+        answer = np.asarray(REFERENCES[self.operation](*in_float64(inputs)))
         return np.stack([answer.real, answer.imag], -1) if answer.dtype.kind == "c" else answer
+
+
+class TrainingCase(Case):
+    def inputs(self) -> list[Numbers]:
+        return models.network_inputs(self.shapes)
 
 
 # fmt: off
@@ -108,5 +127,11 @@ CASES = [
     # Two dispatches for each step, and one to copy the input.
     Case("stencil", "100 stencil steps on 1024²", "stencil", [(1024, 1024)], Target(1.5),
          max_dispatches=201),
+    TrainingCase("mlp-step", "MLP step 784-256-10, batch 128", "mlp_step", models.MLP, Target(1.5)),
+    TrainingCase("cnn-step", "CNN step, batch 64 of 28x28", "cnn_step", models.CNN, Target(2)),
+    Case("causal", "causal attention, 8 heads x 512 x 64", "attention", [(1, 8, 512, 64)] * 3,
+         Target(4)),
+    Case("gqa-decode", "grouped-query decode, 32 over 8 heads x 128, 4,096 keys",
+         "attention_decode", [(1, 32, 1, 128), *[(1, 8, 4096, 128)] * 2], Target(2)),
 ]
 # fmt: on

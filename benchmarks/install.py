@@ -15,6 +15,7 @@ PEERS_PYTHON = BUILD / "peers" / "bin" / "python"
 DENO = [sys.executable, "-m", "deno"]
 DENO_ENVIRONMENT = {"DENO_DIR": str(BUILD / "deno"), "DENO_NO_UPDATE_CHECK": "1"}
 LAVAPIPE = "mesa-lavapipe=26.2.3"
+LLAMA_CPP = "llama.cpp=9222"
 
 
 def python_peers() -> None:
@@ -24,12 +25,17 @@ def python_peers() -> None:
         _run(sys.executable, "-m", "venv", folder)
         _run(PEERS_PYTHON, "-m", "pip", "install", "--quiet", "--requirement", requirements)
 
-    _once("peers", f"{sys.version}\n{requirements.read_text()}", create)
+    once("peers", f"{sys.version}\n{requirements.read_text()}", create)
 
 
 def javascript_peers() -> None:
     arguments = ["--quiet", "--frozen", f"--config={JAVASCRIPT / 'deno.json'}"]
     _run(*DENO, "install", *arguments, environment=DENO_ENVIRONMENT)
+
+
+def llama_cpp() -> Path:
+    """The prefix of conda-forge's build. Its Linux "cpu" variant has the Vulkan backend too."""
+    return _conda("llama.cpp", LLAMA_CPP)
 
 
 def has_hardware_gpu() -> bool:
@@ -52,17 +58,12 @@ def software_adapter() -> dict[str, str]:
             "system's software adapter instead. Some peers refuse an old one."
         )
         return {}
-
-    def create(folder: Path) -> None:
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        _run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, *channel, LAVAPIPE)
-
-    folder = _once("lavapipe", LAVAPIPE, create)
+    folder = _conda("lavapipe", LAVAPIPE)
     print(f"No hardware GPU: using conda-forge's {LAVAPIPE}.")
     return {"VK_ICD_FILENAMES": str(next(folder.glob("share/vulkan/icd.d/lvp_icd*.json")))}
 
 
-def _once(name: str, recipe: str, create: Callable[[Path], None]) -> Path:
+def once(name: str, recipe: str, create: Callable[[Path], None]) -> Path:
     """Creates a folder, unless a finished one was made from the same recipe."""
     folder = BUILD / name
     stamp = folder / "recipe.txt"
@@ -72,6 +73,14 @@ def _once(name: str, recipe: str, create: Callable[[Path], None]) -> Path:
         create(folder)
         stamp.write_text(recipe)
     return folder
+
+
+def _conda(name: str, package: str) -> Path:
+    def create(folder: Path) -> None:
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        _run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, *channel, package)
+
+    return once(name, package, create)
 
 
 def _run(*command: str | Path, environment: Mapping[str, str] = {}) -> None:

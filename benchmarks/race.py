@@ -23,6 +23,10 @@ ALLOWANCE_SECONDS = 2 * BATCH_SECONDS
 TOLERANCE = 1e-4
 
 
+class WrongResult(BenchmarkError):
+    pass
+
+
 def common_adapter(adapters: Mapping[str, str]) -> str:
     """The fullest description of the one adapter that every contestant named."""
     shortest = min(adapters.values(), key=len)
@@ -37,14 +41,16 @@ def common_adapter(adapters: Mapping[str, str]) -> str:
     return max(adapters.values(), key=len)
 
 
-def check_result(who: str, result: Numbers, expected: Numbers) -> None:
+def check_result(
+    who: str, result: Numbers, expected: Numbers, tolerance: float = TOLERANCE
+) -> None:
     if result.size != expected.size:
         raise BenchmarkError(f"{who} gave {result.size} values, not {expected.size}")
     # Cancellation leaves some values near zero, with the absolute error of a typical one.
-    allowed = TOLERANCE * (np.abs(expected) + np.sqrt(np.mean(np.square(expected))))
+    allowed = tolerance * (np.abs(expected) + np.sqrt(np.mean(np.square(expected))))
     wrong = ~(np.abs(result.reshape(expected.shape) - expected) <= allowed)
     if wrong.any():
-        raise BenchmarkError(f"{who} got {wrong.sum()} of {wrong.size} values wrong")
+        raise WrongResult(f"{who} got {wrong.sum()} of {wrong.size} values wrong")
 
 
 def check_work(who: str, dispatches: int | None, fallbacks: int, limit: int | None) -> None:
@@ -65,6 +71,7 @@ class Entry:
     label: str
     output: Path
     expected: Numbers
+    dispatches: int
     repetitions: int = 1
     best: float = math.inf
     spent: float = 0
@@ -72,7 +79,7 @@ class Entry:
     def time_batch(self) -> float:
         """Runs a batch, checks its last result, and gives the seconds that it took."""
         seconds: float = self.worker.ask(
-            "time", form=self.form, repetitions=self.repetitions, output=_relative(self.output)
+            "time", form=self.form, repetitions=self.repetitions, output=relative(self.output)
         )
         check_result(self.label, np.fromfile(self.output, np.float32), self.expected)
         return seconds
@@ -91,16 +98,33 @@ class Entry:
         self.repetitions = max(self.repetitions, math.ceil(BATCH_SECONDS / self.best))
 
 
+def stage(arrays: list[Numbers], folder: Path) -> list[dict[str, object]]:
+    """Writes the inputs where workers can load them."""
+    inputs: list[dict[str, object]] = []
+    for index, array in enumerate(arrays):
+        array.tofile(path := folder / f"input{index}.bin")
+        inputs.append({"path": relative(path), "shape": array.shape, "dtype": array.dtype.name})
+    return inputs
+
+
+def enter(
+    worker: Worker, form: int, case: str, expected: Numbers, folder: Path, limit: int | None = None
+) -> Entry:
+    """Readies a form that the worker has loaded: compiled, checked, and with its batch sized."""
+    label, work = f"{worker.name} on {case}", worker.ask("warm_up", form=form)
+    check_work(label, **work, limit=limit)
+    entry = Entry(worker, form, label, folder / "output.f32", expected, work["dispatches"])
+    entry.size_batch()
+    return entry
+
+
 def race(
     case: Case, workers: Sequence[Worker], subjects: set[str], rounds: int, folder: Path
 ) -> dict[str, float]:
     """Each worker's best time for one repetition, in milliseconds, if it has the operation."""
     arrays = case.inputs()
     expected = case.reference(arrays)
-    inputs = []
-    for index, array in enumerate(arrays):
-        array.tofile(path := folder / f"input{index}.bin")
-        inputs.append({"path": _relative(path), "shape": array.shape, "dtype": array.dtype.name})
+    inputs = stage(arrays, folder)
 
     entries = []
     for worker in workers:
@@ -108,11 +132,16 @@ def race(
         if not forms and worker.name in subjects:
             raise BenchmarkError(f"{worker.name} has no {case.operation}")
         limit = case.max_dispatches if worker.name in subjects else None
+        wrong = []
         for form in range(forms):
-            label = f"{worker.name} on {case.name}"
-            check_work(label, **worker.ask("warm_up", form=form), limit=limit)
-            entries.append(Entry(worker, form, label, folder / "output.f32", expected))
-            entries[-1].size_batch()
+            try:
+                entries.append(enter(worker, form, case.name, expected, folder, limit))
+            except WrongResult as error:
+                # ONNX Runtime's fused prefill is wrong on lavapipe; its other forms are right.
+                wrong.append(form)
+                if worker.name in subjects or len(wrong) == forms:
+                    raise
+                print(f"Leaving out form {form}: {error}", flush=True)
 
     best = {entry.worker.name: math.inf for entry in entries}
     for done in range(1, rounds + 1):
@@ -126,6 +155,6 @@ def race(
     return {name: 1000 * seconds for name, seconds in best.items()}
 
 
-def _relative(path: Path) -> str:
+def relative(path: Path) -> str:
     """Pyodide sees the current folder and nothing else of the disk."""
     return os.path.relpath(path, ROOT)

@@ -23,7 +23,18 @@ function read({ path, shape, dtype }: File): Input[] {
 }
 
 /** Submits one repetition to the GPU and does not wait. */
-export type Step<Tensor> = () => Tensor;
+export type Step<Tensor> = (() => Tensor) & { training?: Training<Tensor> };
+
+/** Of a step that gives the loss and changes the weights. */
+interface Training<Tensor> {
+  restart(): void;
+  /** Copies, in torch's layout. */
+  weights(): Tensor[];
+}
+
+// As in workers/__init__.py.
+export const LEARNING_RATE = 0.01;
+const CHECKED_STEPS = 2;
 
 export interface Library<Tensor> {
   version: string;
@@ -63,6 +74,14 @@ export async function compete<Tensor>(library: Library<Tensor>): Promise<void> {
   let tensors: Tensor[] = [];
   let steps: Step<Tensor>[] = [];
 
+  /** Over a whole batch of steps, float32 would drift from any reference. */
+  function retrained(step: Step<Tensor>, training: Training<Tensor>, stale: Tensor): Tensor[] {
+    library.dispose(stale);
+    training.restart();
+    for (let i = 1; i < CHECKED_STEPS; i++) library.dispose(step());
+    return [step(), ...training.weights()];
+  }
+
   const handlers = {
     describe: () => ({ adapter, version: library.version }),
 
@@ -86,8 +105,12 @@ export async function compete<Tensor>(library: Library<Tensor>): Promise<void> {
       const result = step();
       await library.wait();
       const seconds = (performance.now() - start) / 1000;
-      const { buffer, byteOffset, byteLength } = await library.take(result);
-      Deno.writeFileSync(request.output, new Uint8Array(buffer, byteOffset, byteLength));
+      const parts = step.training ? retrained(step, step.training, result) : [result];
+      for (const [i, part] of parts.entries()) {
+        const { buffer, byteOffset, byteLength } = await library.take(part);
+        const bytes = new Uint8Array(buffer, byteOffset, byteLength);
+        Deno.writeFileSync(request.output, bytes, { append: i > 0 });
+      }
       return seconds;
     },
   };

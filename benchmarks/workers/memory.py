@@ -3,12 +3,15 @@
 import gc
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import webtensor as wt
-from benchmarks.workers.serve import serve
+from benchmarks.workers.learning import energy
+from benchmarks.workers.serve import load, serve
 from benchmarks.workers.webtensor import relax
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -92,7 +95,27 @@ def lengths() -> dict[str, float]:
     return {"pipelines": len(profile.compiles)}
 
 
+def gradient(start: dict[str, Any], output: str, steps: int, checkpoint: bool, jit: bool) -> float:
+    """The peak in MiB. It may follow requests for fewer steps, whose peaks were lower."""
+    gc.collect()
+    function = wt.grad(partial(energy, steps=steps, checkpoint=checkpoint))
+    result = (wt.jit(function) if jit else function)(wt.asarray(load(start)))
+    Path(output).write_bytes(result.numpy().tobytes())
+    return wt.memory().peak / MIB
+
+
+def attention(inputs: list[dict[str, Any]], output: str) -> float:
+    """The peak in MiB."""
+    q, k, v, cotangent = (wt.asarray(load(x)) for x in inputs)
+    result, pull_back = wt.vjp(partial(wt.nn.attention, causal=True), q, k, v)
+    results = [result, *pull_back(cotangent)]
+    wt.synchronize(*results)
+    Path(output).write_bytes(b"".join(x.numpy().tobytes() for x in results))
+    return wt.memory().peak / MIB
+
+
 if __name__ == "__main__":
     warnings.simplefilter("error", wt.FallbackWarning)
     wt.use("webgpu")
-    serve({"chain": chain, "loop": loop, "stencil": stencil, "shapes": shapes, "lengths": lengths})
+    requests = (chain, loop, stencil, shapes, lengths, gradient, attention)
+    serve({each.__name__: each for each in requests})

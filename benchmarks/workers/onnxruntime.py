@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
@@ -75,16 +75,34 @@ OPERATIONS = {
     ],
     "gather": ["y = Gather(a, b)"],
     "stencil": [stencil()],
+    "attention": [
+        "s = Constant<value_float = 0.125>() q = Mul(a, s) k = Transpose<perm = [0, 1, 3, 2]>(b) "
+        "t = MatMul(q, k) u = Add(t, d) p = Softmax<axis = -1>(u) y = MatMul(p, c)"
+    ],
 }
 
+# Its fused operators take and give [batch, tokens, heads x dim]. d and e are the cache.
+MULTI_HEAD = "y = com.microsoft.MultiHeadAttention<num_heads = 8, unidirectional = 1>(a, b, c)"
+GROUPED = (
+    "y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 32, kv_num_heads = 8>"
+    "(a, b, c, d, e, f, g)"
+)
 
-def open_session(body: str, values: dict[str, Data], capture: bool) -> Any:
-    """A session that runs wholly on WebGPU, or an error. `values` ends with one like the output."""
-    *inputs, output = (
+
+def declared(values: dict[str, Data]) -> str:
+    return ", ".join(
         f"{TYPES[x.dtype.name]}{list(x.shape) or ''} {name}" for name, x in values.items()
     )
+
+
+def open_session(
+    body: str, inputs: dict[str, Data], outputs: dict[str, Data], capture: bool
+) -> Any:
+    """A session that runs wholly on WebGPU, or an error. The arrays give shapes and types."""
     header = '<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1]>'
-    model = onnx.parser.parse_model(f"{header} g ({', '.join(inputs)}) => ({output}) {{{body}}}")
+    model = onnx.parser.parse_model(
+        f"{header} main ({declared(inputs)}) => ({declared(outputs)}) {{{body}}}"
+    )
     device = next(d for d in ort.get_ep_devices() if d.ep_name == provider.get_ep_name())
     options = ort.SessionOptions()
     options.add_provider_for_devices([device], {"enableGraphCapture": str(int(capture))})
@@ -104,24 +122,41 @@ def allocate(session: Any, like: Data) -> ort.OrtValue:
     return session.create_ortvalue_from_shape_and_type(list(like.shape), like.dtype.type, "webgpu")
 
 
-def bind(body: str, inputs: list[Data], shape: list[int], capture: bool) -> Step:
+def bind(
+    body: str, inputs: list[Data], shape: list[int], capture: bool, shared: Mapping[str, str] = {}
+) -> Step:
+    """`shared` names further outputs, each with the input whose memory it is written into."""
     # ONNX holds a complex number as two floats along a last axis.
     real = (x[..., None].view(np.float32) if x.dtype.kind == "c" else x for x in inputs)
-    named, result = dict(zip("abc", real, strict=False)), np.empty(shape, np.float32)
-    session = open_session(body, named | {"y": result}, capture)
+    named, result = dict(zip("abcdefg", real, strict=False)), np.empty(shape, np.float32)
+    outputs = {"y": result} | {output: named[name] for output, name in shared.items()}
+    session = open_session(body, named, outputs, capture)
     binding = session.io_binding()
-    for name, x in named.items():
-        value = allocate(session, x)
-        value.update_inplace(x)
+    values = {name: allocate(session, x) for name, x in named.items()}
+    for name, value in values.items():
+        value.update_inplace(np.ascontiguousarray(named[name]))
         binding.bind_ortvalue_input(name, value)
     output = allocate(session, result)
     binding.bind_ortvalue_output("y", output)
+    for alias, name in shared.items():
+        binding.bind_ortvalue_output(alias, values[name])
 
     def step() -> ort.OrtValue:
         session.run_with_iobinding(binding)
         return output
 
     return step
+
+
+def fused_attention(q: Data, k: Data, v: Data, capture: bool) -> Step:
+    """The operator gets its inputs in its own layout. Decoding appends to the cache in place."""
+    batch, heads, tokens, dim = q.shape
+    new = [x[:, :, -tokens:].swapaxes(1, 2).reshape(batch, tokens, -1) for x in (q, k, v)]
+    shape = [batch, tokens, heads * dim]
+    if tokens > 1:
+        return bind(MULTI_HEAD, new, shape, capture)
+    lengths = [np.array([k.shape[2] - 1], np.int32), np.array([k.shape[2]], np.int32)]
+    return bind(GROUPED, [*new, k, v, *lengths], shape, capture, {"keys": "d", "values": "e"})
 
 
 class OnnxRuntime(Library[ort.OrtValue]):
@@ -132,12 +167,13 @@ class OnnxRuntime(Library[ort.OrtValue]):
             stderr = os.dup(2)
             os.dup2(log.fileno(), 2)
             try:
-                session = open_session("y = Neg(a)", {"a": one, "y": one}, capture=False)
+                session = open_session("y = Neg(a)", {"a": one}, {"y": one}, capture=False)
             finally:
                 os.dup2(stderr, 2)
             log.seek(0)
             self.loader_log = log.read()
         self.fence = allocate(session, one)
+        self.shape: list[int] = []
 
     def describe(self) -> dict[str, str]:
         if sys.platform == "darwin":
@@ -153,8 +189,15 @@ class OnnxRuntime(Library[ort.OrtValue]):
         }
 
     def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
-        bodies = OPERATIONS[operation]
-        return [bind(body, inputs, shape, capture) for body in bodies for capture in (True, False)]
+        self.shape, steps = shape, []
+        for capture in (True, False):
+            mask = []
+            if operation.startswith("attention"):
+                steps.append(fused_attention(*inputs, capture=capture))
+            if operation == "attention":
+                mask = [np.triu(np.full((shape[2], shape[2]), -1e30, np.float32), 1)]
+            steps += (bind(b, inputs + mask, shape, capture) for b in OPERATIONS.get(operation, []))
+        return steps
 
     def wait(self, result: ort.OrtValue) -> None:
         # There is no call that waits, but a read of four bytes queues behind everything else.
@@ -163,6 +206,8 @@ class OnnxRuntime(Library[ort.OrtValue]):
     def read(self, result: ort.OrtValue) -> Data:
         data = np.empty(result.shape(), np.float32)
         ort.copy_tensors([result], [ort.OrtValue.ortvalue_from_numpy(data)])
+        if data.ndim == 3 and len(self.shape) == 4:  # From a fused attention operator.
+            return data.reshape(*data.shape[:2], self.shape[1], -1).swapaxes(1, 2)
         return data
 
 

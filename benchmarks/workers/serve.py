@@ -5,16 +5,18 @@ A request is a line of JSON, `[name, arguments]`. Arrays travel as files of raw 
 
 import gc
 import json
+import statistics
 import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.workers import REPLY
+from benchmarks.workers import CHECKED_STEPS, REPLY
 
 Result = TypeVar("Result")
 Data = NDArray[Any]
@@ -24,6 +26,22 @@ def serve(handlers: Mapping[str, Callable[..., object]]) -> None:
     while line := sys.stdin.readline():
         request, arguments = json.loads(line)
         print(f"\n{REPLY}{json.dumps(handlers[request](**arguments))}", flush=True)
+
+
+def load(file: Mapping[str, Any]) -> Data:
+    return np.fromfile(file["path"], file["dtype"]).reshape(file["shape"])
+
+
+@dataclass
+class Training(Generic[Result]):
+    """A step that gives the loss and changes the weights, which `restart` puts back."""
+
+    step: Callable[[], Result]
+    restart: Callable[[], object]
+    weights: Callable[[], list[Result]]
+
+    def __call__(self) -> Result:
+        return self.step()
 
 
 class Library(ABC, Generic[Result]):
@@ -63,8 +81,7 @@ class Stopwatch(Generic[Result]):
     def load(self, operation: str, inputs: list[dict[str, Any]], shape: list[int]) -> int:
         self.steps = []
         gc.collect()
-        arrays = [np.fromfile(x["path"], x["dtype"]).reshape(x["shape"]) for x in inputs]
-        self.steps = self.library.steps(operation, arrays, shape)
+        self.steps = self.library.steps(operation, list(map(load, inputs)), shape)
         return len(self.steps)
 
     def warm_up(self, form: int) -> dict[str, int | None]:
@@ -81,8 +98,26 @@ class Stopwatch(Generic[Result]):
         self.library.wait(result)
         seconds = time.perf_counter() - start
         with open(output, "wb") as file:
-            file.write(self.library.read(result).tobytes())
+            for part in self._retrained(step) if isinstance(step, Training) else [result]:
+                file.write(self.library.read(part).tobytes())
         return seconds
+
+    def time_call(self, form: int, repetitions: int) -> float:
+        """The median time in a call itself. The GPU is idle before each, so none waits for it."""
+        seconds = []
+        for _ in range(repetitions):
+            start = time.perf_counter()
+            result = self.steps[form]()
+            seconds.append(time.perf_counter() - start)
+            self.library.wait(result)
+        return statistics.median(seconds)
+
+    def _retrained(self, training: Training[Result]) -> list[Result]:
+        """Over a whole batch of steps, float32 would drift from any reference."""
+        training.restart()
+        for _ in range(CHECKED_STEPS):
+            loss = training()
+        return [loss, *training.weights()]
 
 
 def compete(library: Library[Result]) -> None:
@@ -92,5 +127,6 @@ def compete(library: Library[Result]) -> None:
         "load": watch.load,
         "warm_up": watch.warm_up,
         "time": watch.time,
+        "time_call": watch.time_call,
     }
     serve(handlers)

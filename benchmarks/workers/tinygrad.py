@@ -8,14 +8,15 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from benchmarks.workers.serve import Data, Library, compete
+from benchmarks.workers import LEARNING_RATE
+from benchmarks.workers.serve import Data, Library, Training, compete
 
 # tinygrad reads these as it is imported.
 _DAWN = f"libwebgpu_dawn_{platform.machine()}.{'dylib' if sys.platform == 'darwin' else 'so'}"
 os.environ["WEBGPU_PATH"] = os.path.join(sysconfig.get_path("purelib"), "pydawn", "lib", _DAWN)
 os.environ["DEV"] = "WEBGPU"
 
-from tinygrad import Device, GlobalCounters, Tensor, TinyJit  # type: ignore[import-not-found]  # noqa: E402
+from tinygrad import Context, Device, GlobalCounters, Tensor, TinyJit, nn  # noqa: E402
 from tinygrad.runtime import ops_webgpu  # type: ignore[import-not-found]  # noqa: E402
 
 Step = Callable[[], Tensor]
@@ -36,6 +37,35 @@ def stencil(u: Tensor) -> Tensor:
     return u
 
 
+def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+    return x.linear(w1.T, b1).relu().linear(w2.T, b2)
+
+
+def cnn(x: Tensor, *weights: Tensor) -> Tensor:
+    for w, b in (weights[0:2], weights[2:4]):
+        x = x.conv2d(w, b, padding=1).relu().max_pool2d(2)
+    return x.flatten(1).linear(weights[4].T, weights[5])
+
+
+def training(network: Callable[..., Tensor], inputs: list[Data]) -> Step:
+    x, labels, *weights = (Tensor(each).realize() for each in inputs)
+    optimiser = nn.optim.SGD(weights, LEARNING_RATE)
+
+    @TinyJit
+    @Context(TRAINING=1)
+    def step(x: Tensor, labels: Tensor) -> Tensor:
+        optimiser.zero_grad()
+        loss = network(x, *weights).sparse_categorical_crossentropy(labels).backward()
+        return loss.realize(*optimiser.schedule_step())
+
+    def restart() -> None:
+        for weight, values in zip(weights, inputs[2:], strict=True):
+            weight.assign(Tensor(values)).realize()
+
+    return Training(lambda: step(x, labels), restart, lambda: weights)
+
+
+NETWORKS: dict[str, Callable[..., Tensor]] = {"mlp_step": mlp, "cnn_step": cnn}
 OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "matmul": lambda a, b: a @ b,
     "matmul_transposed": lambda x, w: x @ w.T,
@@ -49,6 +79,7 @@ OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "cumsum": lambda x: x.cumsum(0),
     "gather": lambda table, rows: table[rows],
     "stencil": stencil,
+    "attention": lambda q, k, v: q.scaled_dot_product_attention(k, v, is_causal=True),
 }
 
 
@@ -68,6 +99,8 @@ class Tinygrad(Library[Tensor]):
         return {"adapter": adapter, "version": f"tinygrad {version('tinygrad')}"}
 
     def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
+        if operation in NETWORKS:
+            return [training(NETWORKS[operation], inputs)]
         if operation not in OPERATIONS:
             return []
         tensors = [Tensor(x).realize() for x in inputs]

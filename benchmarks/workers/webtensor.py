@@ -1,11 +1,14 @@
-"""webtensor, on the desktop or under Deno. Every repetition builds its graph again."""
+"""webtensor, on the desktop or under Deno. Outside `learning`, each repetition builds its graph."""
 
 import platform
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
 
+import numpy as np
+
 import webtensor as wt
+from benchmarks.workers.learning import PROGRAMS
 from benchmarks.workers.serve import Data, Library, compete
 
 Step = Callable[[], wt.Array]
@@ -39,6 +42,8 @@ OPERATIONS: dict[str, Callable[..., wt.Array]] = {
     "fft2": lambda x: wt.fft.fft2(x),
     "gather": lambda table, rows: table[rows],
     "stencil": lambda x: relax(x.copy(), 100),
+    "attention": lambda q, k, v: wt.nn.attention(q, k, v, causal=True),
+    "attention_decode": lambda q, k, v: wt.nn.attention(q, k, v, causal=True),
 }
 
 
@@ -57,6 +62,8 @@ class Webtensor(Library[wt.Array]):
         return {"adapter": str(wt.info().gpu), "version": release}
 
     def steps(self, operation: str, inputs: list[Data], shape: list[int]) -> list[Step]:
+        if operation in PROGRAMS:
+            return PROGRAMS[operation](inputs)
         function = OPERATIONS[operation]
         arrays = [wt.asarray(x) for x in inputs]
         wt.synchronize(*arrays)
@@ -69,10 +76,10 @@ class Webtensor(Library[wt.Array]):
         return [step]
 
     def wait(self, result: wt.Array) -> None:
-        wt.synchronize(result)
+        wt.synchronize(*wt.tree.leaves(result))
 
     def read(self, result: wt.Array) -> Data:
-        return result.numpy()
+        return np.concatenate([x.numpy() for x in wt.tree.leaves(result)], axis=None)
 
     def count(self, step: Step) -> tuple[int, int]:
         with wt.profile() as profile:

@@ -18,6 +18,8 @@ class Flawed(Library):
             raise MemoryError("out of memory")
         if self.flaw == "lacks it":
             return []
+        if self.flaw == "one form wrong":
+            return [lambda: inputs[0][0], lambda: inputs[0].sum(axis=0)]
         return [lambda: inputs[0].sum(axis=0) + (0.01 if self.flaw == "wrong" else 0)]
 
     def wait(self, result):

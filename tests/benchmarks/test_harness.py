@@ -1,5 +1,6 @@
 """The benchmark harness's own logic. Nothing here needs a GPU or a peer, or depends on speed."""
 
+import re
 import sys
 from dataclasses import replace
 
@@ -9,8 +10,8 @@ import pytest
 if sys.platform == "emscripten":
     pytest.skip("the harness starts processes", allow_module_level=True)
 
-from benchmarks import race, report
-from benchmarks.__main__ import PAGE
+from benchmarks import models, race, report
+from benchmarks.__main__ import PAGE, TABLES, choose
 from benchmarks.cases import CASES
 from benchmarks.contestants import CONTESTANTS
 from benchmarks.process import BenchmarkError, Worker
@@ -59,6 +60,25 @@ def test_a_right_result_gets_a_time(run):
 def test_a_flawed_contestant_is_refused(run, flaw, message):
     with pytest.raises(BenchmarkError, match=message):
         run(flaw)
+
+
+def test_only_a_peer_with_a_right_form_is_forgiven_a_wrong_one(run, capsys):
+    assert "numpy" in run("one form wrong", subject=False)
+    assert "Leaving out form 0" in capsys.readouterr().out
+    for flaw, subject in [("one form wrong", True), ("wrong", False)]:
+        with pytest.raises(BenchmarkError, match="values wrong"):
+            run(flaw, subject)
+
+
+@pytest.mark.parametrize(("name", "rows"), [("causal", 5), ("gqa-decode", 1)])
+def test_the_attention_reference_agrees_with_torch(name, rows):
+    import torch
+
+    case = replace(CASE[name], shapes=[(1, 4, rows, 8), (1, 2, 5, 8), (1, 2, 5, 8)])
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        *(torch.tensor(x).double() for x in case.inputs()), is_causal=rows > 1, enable_gqa=True
+    )
+    np.testing.assert_allclose(case.reference(case.inputs()), expected.numpy(), atol=1e-12)
 
 
 def test_a_peer_may_take_any_number_of_dispatches(run):
@@ -119,13 +139,51 @@ def test_there_is_no_verdict_without_a_peer():
     assert report.verdict(CASE["matmul"], "desktop", TIMES, CONTESTANTS[:1]) == ""
 
 
-def test_only_the_text_between_the_markers_is_rewritten():
+@pytest.mark.parametrize("name", ["mlp-step", "cnn-step"])
+def test_a_step_that_leaves_any_weights_as_they_were_is_refused(name):
+    inputs = CASE[name].inputs()
+    expected, start = CASE[name].reference(inputs), 1
+    for weights in inputs[2:]:
+        stale = expected.copy()
+        stale[start : start + weights.size] = weights.ravel()
+        with pytest.raises(BenchmarkError):
+            race.check_result("lazy", stale, expected)
+        start += weights.size
+
+
+def test_the_stencil_reference_takes_a_step_as_worked_by_hand():
+    # The centre becomes 0.2 * 5 - 0.01.
+    energy, gradient = models.stencil_gradient(np.ones((3, 3)), 1)
+    assert energy == pytest.approx(0.99**2)
+    assert gradient[1] == pytest.approx(2 * 0.99 * np.array([0.2, 0.17, 0.2]))
+
+
+def test_replays_gradients_and_peaks_are_judged_against_their_limits():
+    replays = report.replay_table({"step": {"desktop": (200, 20), "deno": (200.02, 20)}})
+    assert "| 10 | 10.00 met |" in replays and "| 10 | 10.01 **missed** |" in replays
+    assert report.gradient_table({"MLP": {"deno": (2, 9)}}).endswith("| 4 | 4.50 **missed** |")
+    for peaks, ending in [([5, 9.9, 19.9], "0.50 met |"), ([5, 20, 79], "1.00 **missed** |")]:
+        assert report.checkpoint_table({("with `checkpoint`", "deno"): peaks}).endswith(ending)
+
+
+def test_only_the_tables_that_were_measured_are_rewritten():
+    page = f"Before\n{report.START}{report.END}\nAfter"
+    page = report.with_results(page, {"a": "kept", "c": "stale"}, "abc")
+    page = report.with_results(page, {"c": "fresh", "b": "new"}, "abc")
+    assert re.sub("<!--.*?-->", "", page).split() == ["Before", "kept", "new", "fresh", "After"]
+
+
+def test_the_page_loses_nothing_when_no_table_is_rewritten():
     page = PAGE.read_text("utf-8")
-    rewritten = report.with_results(report.with_results(page, "stale"), "fresh")
-    before, after = page.split(report.START)[0], page.split(report.END)[1]
-    assert rewritten == f"{before}{report.START}\n\nfresh\n\n{report.END}{after}"
+    assert report.with_results(page, {}, TABLES) == page
 
 
 def test_a_page_without_markers_is_an_error():
     with pytest.raises(BenchmarkError, match="needs"):
-        report.with_results("# Performance\n", "table")
+        report.with_results("# Performance\n", {"a": "table"}, "a")
+
+
+def test_recording_a_row_runs_the_rest_of_its_table():
+    assert choose(["decode"], whole_tables=False) == {"model-speed": ["decode"]}
+    assert choose(["decode"], whole_tables=True) == {"model-speed": ["decode", "prefill"]}
+    assert list(choose(["attention"], False)) == ["attention-speed", "attention-memory"]
