@@ -4,7 +4,6 @@ Arguments are guessed from a function's signature. If that fails, add a call to 
 """
 
 import inspect
-import re
 import sys
 import warnings
 from collections import defaultdict
@@ -13,14 +12,15 @@ from pathlib import Path
 import numpy as np
 
 import webtensor as wt
+from webtensor import _namespace
 
 INTRODUCTION = """\
 # Functions
 
 Every public name, and where its work runs when the arrays are on `webgpu`. `make docs` writes this
 page by calling each function once under `wt.profile()`, on small float32 or int64 arrays. Other
-arguments can take another path, and float64 and complex128 always run on NumPy. A method of `Array`
-runs where the function of the same name does.
+arguments can take another path, and float64 and complex128 always run on NumPy. `cuda` and `metal`
+have [the same operations](backends.md). A method of `Array` runs where its function does.
 
 | Runs | Meaning |
 |---|---|
@@ -32,9 +32,20 @@ runs where the function of the same name does.
 | waits | the call itself reads from the GPU, such as a length that depends on the values |
 """
 
-PACKAGES = ("fft", "linalg", "nn", "random")
+PACKAGES = _namespace.SUBPACKAGES
 PLACES = ("GPU", "view", "no work", "host", "NumPy fallback")
 NO_FUNCTION = "not functions"
+#: These take functions, trees, files or processes, and their own pages say what runs where.
+OWN_PAGES = {
+    "webtensor.transforms": "[transforms](transforms.md)",
+    "webtensor.tree": "[transforms](transforms.md)",
+    "webtensor.optim": "[training](training.md)",
+    "webtensor.llm": "[language models](llm.md)",
+    "webtensor.io": "[files](files.md)",
+    "webtensor.api.kernels": "[your own kernels](kernels.md)",
+    "webtensor.notebook": "[notebooks](notebooks.md)",
+    "webtensor.distributed": "[several processes](distributed.md)",
+}
 
 #: The arrays that examples name. `m` is positive definite, and `v` and `i` are sorted.
 ARRAYS = {
@@ -55,18 +66,26 @@ ARGUMENTS = {
 
 #: What follows the function's name, where its signature does not say enough.
 EXAMPLES = {
+    "alibi_bias": "(v, 4, 4)",
+    "allow_tf32": "(False)",
     "apply_along_axis": "(wt.sum, 0, m)",
     "astype": "(m, wt.int32)",
+    "attention": "(*[m[None, None]] * 3)",
+    "avg_pool1d": "(m, 2)",
+    "avg_pool2d": "(m[None], 2)",
     "block": "([m, m])",
     "broadcast_shapes": "((1, 4), (4, 1))",
     "bytes": "(4)",
     "c_": "[v, v]",
     "clip": "(m, 0, 1)",
+    "conv1d": "(m, m[None])",
+    "conv2d": "(m[None], m[None, None])",
     "copyto": "(m, v)",
     "cross": "(v[:3], v[1:])",
     "delete": "(v, 1)",
     "dsplit": "(m[None], 2)",
     "einsum": "('ij,jk', m, m)",
+    "embedding": "(i, m)",
     "eval": "(m + 1)",
     "frombuffer": "(bytes(8))",
     "fromfunction": "(wt.add, (4, 4))",
@@ -76,11 +95,16 @@ EXAMPLES = {
     "insert": "(v, 1, 0)",
     "integers": "(4, size=4)",
     "kaiser": "(4, 8.6)",
+    "max_pool1d": "(m, 2)",
+    "max_pool2d": "(m[None], 2)",
     "mgrid": "[:4, :4]",
     "multi_dot": "([m, m, m])",
     "multivariate_normal": "(v, m)",
+    "nll_loss": "(m, i)",
     "ogrid": "[:4, :4]",
+    "one_hot": "(i, 4)",
     "printoptions": "()",
+    "quantize": "(m, 'float16')",
     "r_": "[v, v]",
     "rand": "(4)",
     "randint": "(4, size=4)",
@@ -88,6 +112,7 @@ EXAMPLES = {
     "ravel_multi_index": "((i, i), (4, 4))",
     "real": "(z)",
     "resize": "(v, (4, 3))",
+    "rope": "(m[None, None], i)",
     "select": "([m > 0.3], [m])",
     "set_state": "(wt.random.get_state())",
     "sliding_window_view": "(v, 2)",
@@ -102,8 +127,9 @@ EXAMPLES = {
 
 def topics():
     """Each topic's title, and its public names as they are written after `wt.`."""
-    wired = re.findall(r"api\.(\w+)\.__all__", inspect.getsource(wt))
+    wired = sorted(topic[4:] for topic in _namespace.TOPICS if topic.startswith("api."))
     found = {name.capitalize(): getattr(wt.api, name).__all__ for name in wired}
+    found |= {"Transforms": wt.transforms.__all__, "Files": wt.io.__all__}
     listed = {name for names in found.values() for name in names} | set(PACKAGES)
     found["Control"] = [*found["Control"], *(name for name in wt.__all__ if name not in listed)]
     for package in PACKAGES:
@@ -155,9 +181,19 @@ def observe(call):
     return "no work" if shared else "host", waits
 
 
+def exported(module):
+    """Its public names, as they are written after `wt.`."""
+    package = module.rpartition(".")[2]
+    prefix = f"{package}." if package in PACKAGES else ""
+    return [prefix + name for name in sys.modules[module].__all__]
+
+
 def place_of(name):
     """The row that a public name belongs in."""
     member = eval(f"wt.{name}")
+    for module, page in OWN_PAGES.items():
+        if name in exported(module):
+            return f"see {page}"
     if name not in EXAMPLES and (isinstance(member, type) or not callable(member)):
         return NO_FUNCTION
     failures = []
@@ -175,6 +211,7 @@ def main():
     warnings.simplefilter("ignore")
     wt.use("webgpu")
     order = [*(place + end for place in PLACES for end in ("", ", waits")), NO_FUNCTION]
+    order += dict.fromkeys(f"see {page}" for page in OWN_PAGES.values())
     page, failures = [INTRODUCTION], []
     for title, names in topics().items():
         rows = defaultdict(list)
