@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from webtensor.compiler.builder import Builder, Launch
 from webtensor.compiler.expression import Access
-from webtensor.compiler.kernels.images import even_share, image_axes, span_of
-from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes
+from webtensor.compiler.kernels.images import even_share, image_axes
+from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes, span_of
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant
 from webtensor.graph.conv2d import Conv2d, Role

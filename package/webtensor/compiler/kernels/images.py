@@ -2,7 +2,6 @@
 
 from webtensor.compiler.kernels.splitting import ceil_div
 from webtensor.compiler.layout import Axes
-from webtensor.compiler.variants import MAX_ITERATIONS
 
 
 def image_axes(rank: int) -> dict[str, Axes]:
@@ -18,9 +17,3 @@ def image_axes(rank: int) -> dict[str, Axes]:
 def even_share(count: int, most: int) -> int:
     """The size of the fewest equal parts, of no more than `most`, that cover a count."""
     return ceil_div(count, ceil_div(count, max(most, 1)))
-
-
-def span_of(steps: int, jobs: int, enough: int, shortest: int) -> int:
-    """A long sum is split: to bound loops, and to use a device that few jobs would leave idle."""
-    splits = max(ceil_div(steps, MAX_ITERATIONS), min(enough // jobs, steps // shortest))
-    return ceil_div(steps, splits)

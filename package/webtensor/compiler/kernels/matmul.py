@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from webtensor.compiler.builder import Builder, Launch
 from webtensor.compiler.expression import Access
-from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes
+from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes, span_of
 from webtensor.compiler.layout import Layout
 from webtensor.compiler.task import Task
-from webtensor.compiler.variants import MAX_ITERATIONS, Variant
+from webtensor.compiler.variants import Variant
 from webtensor.graph.reduction import Reduce
 
 
@@ -31,7 +31,8 @@ def launch_matmul(task: Task, variant: Variant) -> list[Launch | Task]:
     column_tiles = ceil_div(columns, variant("columns"))
     tiles = batch * row_tiles * column_tiles
 
-    span = variant("depth") * _steps_per_split(ceil_div(depth, variant("depth")), tiles)
+    steps = ceil_div(depth, variant("depth"))
+    span = variant("depth") * span_of(steps, tiles, enough=128, shortest=16)
     splits, rest, first_row = ceil_div(depth, span), None, batch_rank
     if splits > 1:
         task, rest = in_two_passes(task, (splits, *shape), task.core.dtype, Reduce("sum", (0,)))
@@ -95,10 +96,3 @@ def _copy(operand: Access, layout: str, outer_axis: int, depth_axis: int) -> Cop
     in_eights = operand.shift is None and offset % 8 == 0
     in_eights &= all(stride == 1 or stride % 8 == 0 for stride in strides)
     return Copy(layout, 16 if in_eights else 4 * operand.dtype.itemsize)
-
-
-def _steps_per_split(steps: int, tiles: int) -> int:
-    """A deep product is split along its depth: to bound loops, and to use a device that few
-    tiles would leave idle."""
-    splits = max(ceil_div(steps, MAX_ITERATIONS), min(128 // tiles, steps // 16))
-    return ceil_div(steps, splits)

@@ -4,7 +4,12 @@ from typing import Any
 
 from webtensor.compiler.builder import Builder, Launch
 from webtensor.compiler.expression import Access
-from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes, power_of_two_above
+from webtensor.compiler.kernels.splitting import (
+    ceil_div,
+    in_two_passes,
+    power_of_two_above,
+    span_of,
+)
 from webtensor.compiler.layout import Layout
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import MAX_ITERATIONS, Variant
@@ -28,8 +33,7 @@ def launch_packed_product(task: Task, variant: Variant) -> list[Launch | Task]:
 
     # A unit takes up to an iteration for each of its quads. As many are left for all else.
     longest = MAX_ITERATIONS * team // (unit // 2)
-    splits = max(ceil_div(units, longest), min(variant("enough") // tiles, units // _SHORTEST_SPAN))
-    span = ceil_div(units, splits)
+    span = span_of(units, tiles, variant("enough"), _SHORTEST_SPAN, longest)
     splits, rest = ceil_div(units, span), []
     if splits > 1:
         partial = (splits, rows, columns)

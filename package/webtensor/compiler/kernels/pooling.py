@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from webtensor.compiler.builder import Builder, Launch
 from webtensor.compiler.gpu_types import RANKED, type_of
-from webtensor.compiler.kernels.images import even_share, image_axes, span_of
+from webtensor.compiler.kernels.images import even_share, image_axes
 from webtensor.compiler.kernels.reduce import identity_words
-from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes
+from webtensor.compiler.kernels.splitting import ceil_div, in_two_passes, span_of
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import MAX_ITERATIONS, Variant
 from webtensor.graph.dtypes import DType

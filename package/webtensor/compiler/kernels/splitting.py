@@ -6,6 +6,7 @@ from dataclasses import replace
 from webtensor.compiler.expression import Access, Result, cost, reads, whole
 from webtensor.compiler.layout import Axes
 from webtensor.compiler.task import Task
+from webtensor.compiler.variants import MAX_ITERATIONS
 from webtensor.graph.dtypes import DType
 from webtensor.graph.node import Node, apply
 from webtensor.graph.reduction import Reduce
@@ -23,6 +24,14 @@ def ceil_div(count: int, size: int) -> int:
 
 def power_of_two_above(count: int) -> int:
     return 1 << (count - 1).bit_length()
+
+
+def span_of(
+    steps: int, jobs: int, enough: int, shortest: int, longest: int = MAX_ITERATIONS
+) -> int:
+    """A long sum is split: to bound loops, and to use a device that few jobs would leave idle."""
+    splits = max(ceil_div(steps, longest), min(enough // jobs, steps // shortest))
+    return ceil_div(steps, splits)
 
 
 def rows_are_adjacent(accesses: Sequence[Access], rows: Axes, items: Axes) -> bool:
