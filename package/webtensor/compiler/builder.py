@@ -32,6 +32,12 @@ class ShiftedWord(NamedTuple):
 Word: TypeAlias = int | ScalarWord | ShiftedWord
 
 
+def float_word(value: float) -> int:
+    """The bits of the nearest float32, which may be infinite."""
+    with np.errstate(over="ignore"):
+        return int(np.float32(value).view(np.uint32))
+
+
 #: Storing an element takes a GPU as long as this many multiply-adds.
 _ELEMENT_WORK = 64
 

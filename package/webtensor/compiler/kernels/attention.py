@@ -4,9 +4,7 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
-from webtensor.compiler.builder import Builder, Launch, ShiftedWord
+from webtensor.compiler.builder import Builder, Launch, ShiftedWord, float_word
 from webtensor.compiler.expression import Access, Expr, reads
 from webtensor.compiler.kernels.splitting import (
     ceil_div,
@@ -192,10 +190,9 @@ def _is_packed(operand: Expr) -> bool:
 
 
 def _words(rules: Rules) -> dict[str, int]:
-    scale, softcap = np.array([rules.scale, rules.softcap or 0], FLOAT32).view(np.uint32).tolist()
     return {
-        "scale": scale,
-        "softcap": softcap,
+        "scale": float_word(rules.scale),
+        "softcap": float_word(rules.softcap or 0),
         "aligned": int(rules.causal == "bottom_right"),
         "ahead": 0 if rules.causal else _UNLIMITED,
         "window": rules.window or _UNLIMITED,

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from webtensor.compiler.builder import Builder, Launch
+from webtensor.compiler.builder import Builder, Launch, float_word
 from webtensor.compiler.expression import Expr, cost, reads, whole
 from webtensor.compiler.kernels.splitting import ceil_div, into, scratch
 from webtensor.compiler.task import Task
@@ -68,9 +66,9 @@ def launch_fft(task: Task, variant: Variant) -> list[Launch | Task]:
     builder.source(axes, "item", 1)
     builder.sink(axes, "item", 1)
     builder.parameters(jobs=jobs, inner=inner, length=op.length, available=available, done=done)
-    builder.parameters(radians=_bits(math.pi / 2 / (done * radix)))
+    builder.parameters(radians=float_word(math.pi / 2 / (done * radix)))
     builder.parameters(swap_in=op.inverse and first, swap_out=op.inverse and not rest)
-    builder.parameters(scale=_bits(1 if rest else op.scale))
+    builder.parameters(scale=float_word(1 if rest else op.scale))
     mirrored = first and op.real and op.inverse
     launch = builder.launch(
         variant,
@@ -93,7 +91,7 @@ def _launch_chirp(task: Task, variant: Variant, op: Chirp) -> Launch:
     builder = Builder(task)
     builder.sink({"item": [0]}, "item", 1)
     builder.parameters(size=op.size, length=op.length, inverse=op.inverse)
-    builder.parameters(radians=_bits(math.pi / 4 / op.length))
+    builder.parameters(radians=float_word(math.pi / 4 / op.length))
     return builder.launch(variant, ceil_div(op.size, variant("workgroup")))
 
 
@@ -151,7 +149,3 @@ def _butterflies(radix: int) -> frozenset[_Butterfly]:
     roots = tuple((round(math.cos(angle), 12), round(math.sin(angle), 12)) for angle in angles)
     own = frozenset([_Butterfly(radix, factor, roots)])
     return own if factor == 1 else own | _butterflies(factor) | _butterflies(radix // factor)
-
-
-def _bits(value: float) -> int:
-    return int(np.float32(value).view(np.uint32))

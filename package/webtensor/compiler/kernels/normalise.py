@@ -2,9 +2,7 @@
 
 from math import prod
 
-import numpy as np
-
-from webtensor.compiler.builder import Builder, Launch
+from webtensor.compiler.builder import Builder, Launch, float_word
 from webtensor.compiler.expression import reads
 from webtensor.compiler.kernels.splitting import (
     ceil_div,
@@ -43,9 +41,7 @@ def launch_normalise(task: Task, variant: Variant) -> list[Launch | Task]:
     if slope:
         builder.source(axes, "item", width, operand=1, name="change")
     builder.sink(axes, "item", width)
-    with np.errstate(over="ignore"):
-        eps = np.float32(op.eps).view(np.uint32).item()
-    builder.parameters(rows=rows, steps=steps, team=team, eps=eps)
+    builder.parameters(rows=rows, steps=steps, team=team, eps=float_word(op.eps))
     launch = builder.launch(
         variant,
         ceil_div(rows, workgroup // team),
