@@ -3,7 +3,6 @@
 from typing import Any
 
 from webtensor.compiler.builder import Builder, Launch
-from webtensor.compiler.expression import reads
 from webtensor.compiler.gpu_types import type_of
 from webtensor.compiler.kernels.reduce import identity_words
 from webtensor.compiler.kernels.splitting import (
@@ -13,11 +12,10 @@ from webtensor.compiler.kernels.splitting import (
     copies_of_loop,
     into,
     power_of_two_above,
-    rows_are_adjacent,
+    rows_along,
     scratch,
     task_for,
 )
-from webtensor.compiler.layout import Layout
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import Variant
 from webtensor.graph.node import Node, apply
@@ -30,12 +28,8 @@ _LONGEST_RUN = 260
 
 def launch_scan(task: Task, variant: Variant) -> list[Launch | Task]:
     assert task.core is not None and isinstance(task.core.op, Scan)
-    op, shape, dtype = task.core.op, task.core.shape, task.core.dtype
-    axes = {"row": [axis for axis in range(len(shape)) if axis != op.axis], "item": [op.axis]}
-    rows = task.core.size // shape[op.axis]
-    across_rows = rows_are_adjacent(reads(task.operands), axes["row"], axes["item"])
-    width = Layout([*task.reads(), *task.targets], axes["item"]).width()
-    steps = shape[op.axis] // width
+    op, dtype = task.core.op, task.core.dtype
+    axes, rows, width, steps, across_rows = rows_along([op.axis], task)
 
     team, run = 1, 16 if across_rows and task.core.size >= LARGE else _LONGEST_RUN
     if variant("cooperates"):

@@ -1,17 +1,13 @@
 """Launches wgsl/softmax.wgsl."""
 
-from math import prod
-
 from webtensor.compiler.builder import Builder, Launch
-from webtensor.compiler.expression import reads
 from webtensor.compiler.kernels.splitting import (
     ceil_div,
     copies_of_loop,
     power_of_two_above,
-    rows_are_adjacent,
+    rows_along,
     team_size,
 )
-from webtensor.compiler.layout import Layout
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import MAX_ITERATIONS, Variant
 from webtensor.graph.softmax import Softmax
@@ -19,13 +15,8 @@ from webtensor.graph.softmax import Softmax
 
 def launch_softmax(task: Task, variant: Variant) -> list[Launch | Task]:
     assert task.core is not None and isinstance(task.core.op, Softmax)
-    op, shape = task.core.op, task.core.shape
-    axes = {"row": [axis for axis in range(len(shape)) if axis not in op.axes], "item": op.axes}
-    length = prod(shape[axis] for axis in op.axes)
-    rows = task.core.size // length
-    width = Layout([*task.reads(), *task.targets], op.axes).width()
-    steps = length // width
-    across_rows = rows_are_adjacent(reads(task.operands), axes["row"], op.axes)
+    op = task.core.op
+    axes, rows, width, steps, across_rows = rows_along(op.axes, task)
 
     workgroup, team = variant("workgroup"), 1
     if variant("cooperates"):

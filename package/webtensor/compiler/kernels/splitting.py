@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
+from typing import NamedTuple
 
 from webtensor.compiler.expression import Access, Result, cost, reads, whole
-from webtensor.compiler.layout import Axes
+from webtensor.compiler.layout import Axes, Layout
 from webtensor.compiler.task import Task
 from webtensor.compiler.variants import MAX_ITERATIONS
 from webtensor.graph.dtypes import DType
@@ -45,6 +47,26 @@ def rows_are_adjacent(accesses: Sequence[Access], rows: Axes, items: Axes) -> bo
         return (moving[-1] if moving else 0) or float("inf")
 
     return distance(rows) < distance(items)
+
+
+class Rows(NamedTuple):
+    """Of an operation that reads and writes whole rows, `width` items in each of its `steps`."""
+
+    axes: dict[str, Axes]
+    number: int
+    width: int
+    steps: int
+    are_adjacent: bool
+
+
+def rows_along(items: Axes, task: Task) -> Rows:
+    assert task.core is not None
+    others = [axis for axis in range(task.core.ndim) if axis not in items]
+    length = prod(task.core.shape[axis] for axis in items)
+    width = Layout([*task.reads(), *task.targets], items).width()
+    adjacent = rows_are_adjacent(reads(task.operands), others, items)
+    axes = {"row": others, "item": items}
+    return Rows(axes, task.core.size // length, width, length // width, adjacent)
 
 
 def team_size(workgroup: int, rows: int, steps: int, across_rows: bool) -> int:
