@@ -100,3 +100,30 @@ def test_erf_of_integers_is_float32():
 def test_erf_rejects_complex_numbers():
     with pytest.raises(TypeError):
         wt.erf(wt.asarray(np.array([1j])))
+
+
+@pytest.mark.parametrize("name", ["gelu", "gelu_tanh"])
+def test_float32_gelu_is_accurate_all_along_its_tail(name):
+    function, definition, _ = CASES[name]
+    x = np.random.default_rng(0).uniform(-16, 7, 4000).astype(np.float32)
+    limits = np.finfo(np.float32)
+    np.testing.assert_allclose(
+        function(wt.asarray(x)).numpy().astype(np.float64),
+        [definition(value) for value in x.tolist()],
+        rtol=0.6 * float(limits.eps),
+        atol=float(limits.smallest_subnormal),
+    )
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (2, 70_000), (700, 500)])
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_narrow_gelu_takes_any_shape_and_order(shape, dtype):
+    x = np.linspace(-4, 4, math.prod(shape)).astype(dtype).reshape(shape)
+    result = wt.nn.gelu(wt.asarray(x).T * 2, approximate="tanh").numpy()
+    y = x.T.astype(np.float64) * 2
+    expected = y / (1 + np.exp(-2 * math.sqrt(2 / math.pi) * (y + 0.044715 * y**3)))
+    limits = np.finfo(dtype)
+    assert (result.shape, result.dtype) == (y.shape, dtype)
+    np.testing.assert_allclose(
+        result, expected, float(limits.eps), float(limits.smallest_subnormal)
+    )
